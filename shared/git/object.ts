@@ -1,0 +1,26 @@
+import { createHash } from 'node:crypto';
+import type { ObjectId } from '../ids.ts';
+
+export type ObjectType = 'commit' | 'tree' | 'blob' | 'tag';
+
+export interface GitObject {
+  type: ObjectType;
+  data: Buffer;
+}
+
+/**
+ * Where objects come from: stored bundles in the service, a clone in the uploader. Calls take many ids so that a remote
+ * store can answer in one wave. Answers are in the order asked. An absent id throws `missing_object`; every reader
+ * knows the empty tree.
+ */
+export interface ObjectReader {
+  read(ids: readonly ObjectId[]): Promise<GitObject[]>;
+  /** Inflated sizes, so that a caller can bound what it holds at once. */
+  sizes(ids: readonly ObjectId[]): Promise<number[]>;
+}
+
+export const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904' as ObjectId;
+
+export function objectId(type: ObjectType, data: Uint8Array): ObjectId {
+  return createHash('sha1').update(`${type} ${data.length}\0`).update(data).digest('hex') as ObjectId;
+}

@@ -1,0 +1,39 @@
+import { RundiffError } from './errors.ts';
+
+export const KiB = 1024;
+export const MiB = 1024 * KiB;
+export const GiB = 1024 * MiB;
+
+/** The most UTF-8 bytes in one piece of a diff. */
+export const DIFF_CAP_BYTES = 256 * KiB;
+/** A list inside a record holds this many entries, beside a total. */
+export const INLINE_LIST_LENGTH = 100;
+export const DEFAULT_MAX_FILE_BYTES = 100 * MiB;
+
+/** What the service refuses to go past. */
+export const LIMITS = {
+  body_bytes: 1 * MiB,
+  manifest_bytes: 64 * MiB,
+  /** One S3 PUT holds no more. */
+  bundle_bytes: 5 * GiB,
+  inflated_bundle_bytes: 32 * GiB,
+  file_bytes: 512 * MiB,
+  pack_objects: 2_000_000,
+  delta_depth: 100,
+  tree_depth: 512,
+  tree_entries: 2_000_000,
+  diff_files: 500_000,
+  run_checkpoints: 20_000,
+  run_repositories: 200,
+} as const;
+
+export type LimitName = keyof typeof LIMITS;
+
+export function checkLimit(name: LimitName, actual: number): void {
+  if (actual <= LIMITS[name]) return;
+  throw new RundiffError(
+    'over_limit',
+    'limit_exceeded',
+    `${actual} is over the limit ${name} (${LIMITS[name]}). See docs/limits.md for how to stay under it.`,
+  );
+}
