@@ -1,0 +1,15 @@
+import type { CheckpointEvent, RunEvent } from '../../shared/format/manifest.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+
+/** A checkpoint as it was taken. Publishing adds what depends on masking. */
+export interface LocalCheckpoint extends Omit<CheckpointEvent, 'leg' | 'tree_sha' | 'step' | 'diffstat' | 'masked'> {
+  /** The tree as it was on disk. Its id could confirm a guess at a secret, so it never leaves the machine. */
+  tree: ObjectId;
+  /** Names one working tree's unbroken line of checkpoints. A folder that is cloned anew gets a new one. */
+  leg: string;
+  /** Where the leg's objects are, and what it keeps to itself. Only on its first checkpoint. */
+  source?: { root: string; gitDir: string; commonDir: string; deny: string[] };
+}
+
+/** What one machine saw of a run, in order. The journal's event N is published as the outbox's event N. */
+export type JournalEvent = LocalCheckpoint | Exclude<RunEvent, CheckpointEvent>;

@@ -1,0 +1,19 @@
+import { createHash } from 'node:crypto';
+import type { RunId } from '../ids.ts';
+
+/** A remote may hold any character, so keys name it by its hash. */
+export const remoteKey = (remote: string): string => createHash('sha256').update(remote).digest('hex').slice(0, 32);
+
+export const runPrefix = (run: RunId): string => `runs/${run}/`;
+export const logPrefix = (run: RunId): string => `${runPrefix(run)}log/`;
+export const logKey = (run: RunId, number: number): string =>
+  `${logPrefix(run)}${String(number).padStart(8, '0')}.jsonl`;
+export const manifestKey = (run: RunId, sha256: string): string => `${runPrefix(run)}manifests/${sha256}.json`;
+export const bundleKey = (run: RunId, sha256: string): string => `${runPrefix(run)}bundles/${sha256}.bundle`;
+
+export const basePrefix = (remote: string): string => `bases/${remoteKey(remote)}/`;
+export const baseBundleKey = (remote: string, sha256: string): string => `${basePrefix(remote)}${sha256}.bundle`;
+export const baseRecordKey = (remote: string, sha256: string): string => `${basePrefix(remote)}${sha256}.jsonl`;
+
+/** Everything under here can be made again from the rest of the bucket. */
+export const derivedKey = (key: string): string => `derived/${key}`;

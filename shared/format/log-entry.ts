@@ -1,0 +1,68 @@
+import * as z from 'zod';
+import * as field from './fields.ts';
+import { FORMAT } from './version.ts';
+
+/** Who did something: `id` is a token's id or an issuer and subject, `name` is for people. */
+export const actor = z.object({ id: z.string(), name: z.string() });
+export type Actor = z.infer<typeof actor>;
+
+export const REVIEW_DECISIONS = ['approved', 'changes_requested'] as const;
+
+export const reviewedCheckpoint = z.object({
+  repository: field.repositoryName,
+  id: field.id,
+  sha: field.objectId,
+  tree_sha: field.objectId,
+});
+
+/** A verified bundle of a committed tree. New legs may lean on it until `open_until`. */
+export const baseRecord = z.object({
+  format: z.literal(FORMAT),
+  remote: field.remote,
+  commit: field.objectId,
+  tree: field.objectId,
+  bundle: field.storedObject,
+  verified_at: field.time,
+  open_until: field.time,
+});
+export type BaseRecord = z.infer<typeof baseRecord>;
+
+const link = z.object({
+  format: z.literal(FORMAT),
+  run_id: field.runId,
+  /** From 0, with no holes. */
+  number: field.count,
+  /** The SHA-256 of the previous entry's whole file. */
+  previous: field.sha256.nullable(),
+  received_at: field.time,
+  by: actor,
+});
+
+export const logEntry = z.discriminatedUnion('type', [
+  /** Always entry 0. `by` owns the run. */
+  link.extend({ type: z.literal('begin'), agent_id: field.agentId, started_at: field.time }),
+  link.extend({ type: z.literal('manifest'), manifest: field.storedObject, steps: z.array(field.storedObject) }),
+  /** With these, every checkpoint of the leg has its whole tree. */
+  link.extend({ type: z.literal('tree'), leg: field.id, base: baseRecord.nullable(), fill: field.storedObject }),
+  link.extend({
+    type: z.literal('review'),
+    decision: z.enum(REVIEW_DECISIONS),
+    on_behalf_of: z.string().nullable(),
+    note: field.prose.nullable(),
+    checkpoints: z.array(reviewedCheckpoint),
+  }),
+  link.extend({
+    type: z.literal('hold'),
+    held: z.boolean(),
+    reason: field.prose.nullable(),
+    /** The run's own copies of the shared bases that it leans on. */
+    base_copies: z.array(field.storedObject),
+  }),
+  link.extend({ type: z.literal('seal'), reason: z.enum(['requested', 'idle']) }),
+]);
+
+export type LogEntry = z.infer<typeof logEntry>;
+
+type WithoutLink<Entry> = Entry extends unknown ? Omit<Entry, keyof z.infer<typeof link>> : never;
+/** What a caller supplies; the log adds the rest. */
+export type EntryBody = WithoutLink<LogEntry>;
