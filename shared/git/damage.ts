@@ -1,0 +1,20 @@
+import { RundiffError } from '../errors.ts';
+import type { ObjectId } from '../ids.ts';
+
+/** Bytes that are not what they claim to be. `what` completes "Git data is damaged:". */
+export function damaged(what: string, cause?: unknown): RundiffError {
+  return new RundiffError(
+    'corrupt',
+    'corrupt_bundle',
+    `Git data is damaged: ${what}. Push it again, or restore the stored object from an earlier version.`,
+    { cause },
+  );
+}
+
+export function missingObject(id: ObjectId): RundiffError {
+  return new RundiffError(
+    'not_found',
+    'missing_object',
+    `The object ${id} is not stored. Run \`rundiff push\` on the machine that took the checkpoint.`,
+  );
+}

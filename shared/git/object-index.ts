@@ -1,0 +1,192 @@
+import { createHash } from 'node:crypto';
+import { RundiffError } from '../errors.ts';
+import type { ObjectId } from '../ids.ts';
+import { damaged } from './damage.ts';
+import type { ObjectType } from './object.ts';
+import { TYPE_CODES, typeOfCode } from './pack-entry.ts';
+import type { PackEntry } from './scan-pack.ts';
+
+/** Where one object is stored. */
+export interface IndexRecord {
+  id: ObjectId;
+  bundle: number;
+  offset: number;
+  length: number;
+  type: ObjectType;
+  size: number;
+  /** The number of the record that this one is a delta of. It is in the same bundle. */
+  base: number | null;
+}
+
+const MAGIC = 'RDOI';
+const VERSION = 1;
+const HEADER_BYTES = 12;
+const CHECKSUM_BYTES = 32;
+const ID_BYTES = 20;
+/** Where each field starts in a record, after the id. Numbers are big-endian. */
+const FIELD = { bundle: 20, type: 24, offset: 25, length: 30, size: 34, base: 38 } as const;
+const OFFSET_BYTES = 5;
+const RECORD_BYTES = 42;
+const NO_BASE = 0xffffffff;
+
+const recordStart = (number: number): number => HEADER_BYTES + number * RECORD_BYTES;
+
+function checksum(bytes: Buffer): Buffer {
+  return createHash('sha256').update(bytes.subarray(0, -CHECKSUM_BYTES)).digest();
+}
+
+function writeIndex(count: number, writeRecords: (bytes: Buffer) => void): Buffer {
+  const bytes = Buffer.alloc(recordStart(count) + CHECKSUM_BYTES);
+  bytes.write(MAGIC);
+  bytes.writeUInt32BE(VERSION, 4);
+  bytes.writeUInt32BE(count, 8);
+  writeRecords(bytes);
+  checksum(bytes).copy(bytes, recordStart(count));
+  return bytes;
+}
+
+/** Fixed records sorted by id, searched where they lie. docs/diff-engine.md gives the layout. */
+export class ObjectIndex {
+  /** Of records. An object that several bundles hold has one for each. */
+  readonly count: number;
+
+  private constructor(readonly bytes: Buffer) {
+    this.count = bytes.readUInt32BE(8);
+  }
+
+  /** Opens stored bytes. */
+  static from(bytes: Buffer): ObjectIndex {
+    if (bytes.length < HEADER_BYTES + CHECKSUM_BYTES || bytes.toString('latin1', 0, 4) !== MAGIC) {
+      throw damaged('it is not an object index');
+    }
+    if (!checksum(bytes).equals(bytes.subarray(-CHECKSUM_BYTES))) throw damaged("an object index's checksum is wrong");
+    const version = bytes.readUInt32BE(4);
+    if (version !== VERSION) {
+      throw new RundiffError(
+        'failed',
+        'unknown_format',
+        `An object index has format version ${version}, and this rundiff reads version ${VERSION}. Upgrade rundiff.`,
+      );
+    }
+    const index = new ObjectIndex(bytes);
+    if (bytes.length !== recordStart(index.count) + CHECKSUM_BYTES) throw damaged('an object index has the wrong size');
+    return index;
+  }
+
+  /** The index of one bundle, from the entries that `indexBundle` gave. */
+  static build(bundle: number, entries: readonly PackEntry[]): ObjectIndex {
+    const sorted = entries.toSorted((a, b) => (a.id < b.id ? -1 : 1));
+    const numbers = new Map(sorted.map(({ id }, number) => [id, number]));
+    const bytes = writeIndex(sorted.length, (out) => {
+      for (const [number, entry] of sorted.entries()) {
+        const at = recordStart(number);
+        const base = entry.base === null ? NO_BASE : numbers.get(entry.base);
+        if (base === undefined) throw damaged('a delta has no base in its bundle');
+        out.write(entry.id, at, 'hex');
+        out.writeUInt32BE(bundle, at + FIELD.bundle);
+        out.writeUInt8(TYPE_CODES[entry.type], at + FIELD.type);
+        out.writeUIntBE(entry.offset, at + FIELD.offset, OFFSET_BYTES);
+        out.writeUInt32BE(entry.length, at + FIELD.length);
+        out.writeUInt32BE(entry.size, at + FIELD.size);
+        out.writeUInt32BE(base, at + FIELD.base);
+      }
+    });
+    return new ObjectIndex(bytes);
+  }
+
+  /** One index for all. Of two records of one object, `find` gives that of the earlier index. */
+  static merge(indexes: readonly ObjectIndex[]): ObjectIndex {
+    if (indexes.length <= 1) return indexes[0] ?? ObjectIndex.build(0, []);
+    const half = indexes.length >> 1;
+    return ObjectIndex.merge(indexes.slice(0, half)).mergedWith(ObjectIndex.merge(indexes.slice(half)));
+  }
+
+  has(id: ObjectId): boolean {
+    return this.numberOf(id) !== undefined;
+  }
+
+  find(id: ObjectId): IndexRecord | undefined {
+    const number = this.numberOf(id);
+    return number === undefined ? undefined : this.record(number);
+  }
+
+  record(number: number): IndexRecord {
+    if (number >= this.count) throw damaged('an object index names a record that it lacks');
+    const { bytes } = this;
+    const at = recordStart(number);
+    const base = bytes.readUInt32BE(at + FIELD.base);
+    return {
+      id: this.idAt(number),
+      bundle: bytes.readUInt32BE(at + FIELD.bundle),
+      offset: bytes.readUIntBE(at + FIELD.offset, OFFSET_BYTES),
+      length: bytes.readUInt32BE(at + FIELD.length),
+      type: typeOfCode(bytes.readUInt8(at + FIELD.type)),
+      size: bytes.readUInt32BE(at + FIELD.size),
+      base: base === NO_BASE ? null : base,
+    };
+  }
+
+  /** In order, each once. */
+  *ids(): Generator<ObjectId> {
+    let previous: ObjectId | undefined;
+    for (let number = 0; number < this.count; number++) {
+      const id = this.idAt(number);
+      if (id !== previous) yield id;
+      previous = id;
+    }
+  }
+
+  private idAt(number: number): ObjectId {
+    return this.bytes.toString('hex', recordStart(number), recordStart(number) + ID_BYTES) as ObjectId;
+  }
+
+  private numberOf(id: ObjectId): number | undefined {
+    const key = Buffer.from(id, 'hex');
+    let low = 0;
+    for (let high = this.count; low < high; ) {
+      const middle = (low + high) >>> 1;
+      if (this.compareId(middle, key, 0) < 0) low = middle + 1;
+      else high = middle;
+    }
+    return low < this.count && this.compareId(low, key, 0) === 0 ? low : undefined;
+  }
+
+  private compareId(number: number, key: Buffer, keyStart: number): number {
+    const start = recordStart(number);
+    for (let at = 0; at < ID_BYTES; at++) {
+      const difference = (this.bytes[start + at] as number) - (key[keyStart + at] as number);
+      if (difference !== 0) return difference;
+    }
+    return 0;
+  }
+
+  private mergedWith(later: ObjectIndex): ObjectIndex {
+    const myPlaces = new Uint32Array(this.count);
+    const laterPlaces = new Uint32Array(later.count);
+    for (let mine = 0, theirs = 0, place = 0; place < this.count + later.count; place++) {
+      const mineIsNext =
+        theirs === later.count || (mine < this.count && this.compareId(mine, later.bytes, recordStart(theirs)) <= 0);
+      if (mineIsNext) myPlaces[mine++] = place;
+      else laterPlaces[theirs++] = place;
+    }
+    const bytes = writeIndex(this.count + later.count, (out) => {
+      this.copyRecords(out, myPlaces);
+      later.copyRecords(out, laterPlaces);
+    });
+    return new ObjectIndex(bytes);
+  }
+
+  /** Records that stay next to each other are copied at once, so adding a small index to a large one is cheap. */
+  private copyRecords(out: Buffer, places: Uint32Array): void {
+    for (let start = 0, end = 1; start < this.count; start = end++) {
+      const place = places[start] as number;
+      while (places[end] === place + end - start) end++;
+      this.bytes.copy(out, recordStart(place), recordStart(start), recordStart(end));
+    }
+    for (const place of places) {
+      const at = recordStart(place) + FIELD.base;
+      const base = out.readUInt32BE(at);
+      if (base !== NO_BASE) out.writeUInt32BE(places[base] ?? NO_BASE - 1, at);
+    }
+  }
+}

@@ -1,0 +1,75 @@
+import { constants, inflateSync, type Zlib } from 'node:zlib';
+import type { ObjectId } from '../ids.ts';
+import { KiB } from '../limits.ts';
+import { damaged } from './damage.ts';
+import type { ObjectType } from './object.ts';
+
+/** The numbers that packs give to types. */
+export const TYPE_CODES: Record<ObjectType, number> = { commit: 1, tree: 2, blob: 3, tag: 4 };
+const TYPES: readonly (ObjectType | undefined)[] = [undefined, 'commit', 'tree', 'blob', 'tag'];
+const OFFSET_DELTA = 6;
+const REF_DELTA = 7;
+const MAX_NUMBER_BYTES = 7;
+export const MAX_ENTRY_HEADER_BYTES = MAX_NUMBER_BYTES + 20;
+
+/** What comes before an object's deflated bytes in a pack. */
+export type EntryHeader = {
+  /** Of the inflated bytes that follow: for a delta, of its instructions. */
+  size: number;
+  length: number;
+} & ({ kind: ObjectType } | { kind: 'offset_delta'; distance: number } | { kind: 'ref_delta'; base: ObjectId });
+
+export function typeOfCode(code: number): ObjectType {
+  const type = TYPES[code];
+  if (!type) throw damaged(`an object has the unknown type ${code}`);
+  return type;
+}
+
+export function parseEntryHeader(bytes: Buffer): EntryHeader {
+  let length = 0;
+  const next = (limit: number): number => {
+    const byte = bytes[length++];
+    if (byte === undefined || length > limit) throw damaged("an object's header does not end");
+    return byte;
+  };
+
+  let byte = next(MAX_NUMBER_BYTES);
+  const code = (byte >> 4) & 7;
+  let size = byte & 15;
+  for (let scale = 16; byte & 0x80; scale *= 128) {
+    byte = next(MAX_NUMBER_BYTES);
+    size += (byte & 0x7f) * scale;
+  }
+  if (code === REF_DELTA) {
+    if (length + 20 > bytes.length) throw damaged("an object's header does not end");
+    const base = bytes.toString('hex', length, length + 20) as ObjectId;
+    return { kind: 'ref_delta', size, length: length + 20, base };
+  }
+  if (code !== OFFSET_DELTA) return { kind: typeOfCode(code), size, length };
+
+  let distance = -1;
+  do {
+    byte = next(2 * MAX_NUMBER_BYTES);
+    distance = (distance + 1) * 128 + (byte & 0x7f);
+  } while (byte & 0x80);
+  return { kind: 'offset_delta', size, length, distance };
+}
+
+/** No real compressor needs more room than this, and the bound keeps padding from costing a reader memory. */
+export function maxDeflatedLength(size: number): number {
+  return size + Math.ceil(size / 4) + KiB;
+}
+
+/** Inflates the stream that `bytes` begin with, to exactly `size` bytes, and says how long the stream was. */
+export function inflateExactly(bytes: Buffer, size: number): { data: Buffer; consumed: number } {
+  let result: { buffer: Buffer; engine: Zlib };
+  try {
+    // One chunk with a byte to spare: zlib neither copies nor allocates again.
+    const chunkSize = Math.max(size + 1, constants.Z_MIN_CHUNK);
+    result = inflateSync(bytes, { info: true, chunkSize, maxOutputLength: size + 1 }) as unknown as typeof result;
+  } catch (error) {
+    throw damaged('an object does not inflate to its stated size', error);
+  }
+  if (result.buffer.length !== size) throw damaged('an object does not inflate to its stated size');
+  return { data: result.buffer, consumed: result.engine.bytesWritten };
+}

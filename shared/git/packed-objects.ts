@@ -1,0 +1,108 @@
+import type { ObjectId } from '../ids.ts';
+import { LIMITS, MiB } from '../limits.ts';
+import { ByteCache } from './byte-cache.ts';
+import { damaged, missingObject } from './damage.ts';
+import { applyDelta } from './delta.ts';
+import { fetchRanges, type ReadRange } from './fetch-ranges.ts';
+import { EMPTY_TREE, type GitObject, objectId } from './object.ts';
+import type { IndexRecord, ObjectIndex } from './object-index.ts';
+import { inflateExactly, parseEntryHeader } from './pack-entry.ts';
+import type { ListedReader } from './readers.ts';
+
+export type { ReadRange };
+
+export interface PackedOptions {
+  /** Whole bundles that are in memory already, by number. */
+  loaded?: ReadonlyMap<number, Buffer>;
+  /** The most calls of `readRange` under way for one `read`. */
+  concurrency?: number;
+}
+
+/** A stored object, linked to the one that it is a delta of. */
+interface Link extends IndexRecord {
+  parent: Link | null;
+}
+
+const DEFAULT_CONCURRENCY = 32;
+const CACHED_BASE_BYTES = 32 * MiB;
+
+/**
+ * Reads objects out of stored bundles. The indexes give whole delta chains, so one `read` is one wave of requests.
+ * Every object is hashed before it is given out. Bundle numbers must mean the same in all the indexes.
+ */
+export class PackedObjects implements ListedReader {
+  constructor(
+    private readonly indexes: readonly ObjectIndex[],
+    private readonly readRange: ReadRange,
+    private readonly options: PackedOptions = {},
+  ) {}
+
+  has(id: ObjectId): boolean {
+    return id === EMPTY_TREE || this.indexes.some((index) => index.has(id));
+  }
+
+  async sizes(ids: readonly ObjectId[]): Promise<number[]> {
+    return ids.map((id) => (id === EMPTY_TREE ? 0 : this.locate(id).record.size));
+  }
+
+  async read(ids: readonly ObjectId[]): Promise<GitObject[]> {
+    const { loaded, concurrency = DEFAULT_CONCURRENCY } = this.options;
+    const links = new Map<string, Link>();
+    const wanted = [...new Set(ids)]
+      .filter((id) => id !== EMPTY_TREE)
+      .map((id) => ({ id, link: this.chain(id, links) }));
+    const remote = [...links.values()].filter(({ bundle }) => !loaded?.has(bundle));
+    const fetched = await fetchRanges(remote, this.readRange, concurrency);
+    const bases = new ByteCache<Link>(CACHED_BASE_BYTES);
+
+    function content(link: Link): Buffer {
+      const cached = bases.get(link);
+      if (cached) return cached;
+      const stored = fetched.get(link) ?? loaded?.get(link.bundle)?.subarray(link.offset, link.offset + link.length);
+      const data = unpack(link, stored as Buffer, link.parent && content(link.parent));
+      bases.set(link, data);
+      return data;
+    }
+
+    const objects = new Map<ObjectId, GitObject>([[EMPTY_TREE, { type: 'tree', data: Buffer.alloc(0) }]]);
+    // In stored order a base is still cached when its deltas come.
+    for (const { id, link } of wanted.sort((a, b) => a.link.bundle - b.link.bundle || a.link.offset - b.link.offset)) {
+      const data = content(link);
+      if (objectId(link.type, data) !== id) throw damaged(`the bytes stored for ${id} have another hash`);
+      objects.set(id, { type: link.type, data });
+    }
+    return ids.map((id) => objects.get(id) as GitObject);
+  }
+
+  private locate(id: ObjectId): { index: ObjectIndex; record: IndexRecord } {
+    for (const index of this.indexes) {
+      const record = index.find(id);
+      if (record) return { index, record };
+    }
+    throw missingObject(id);
+  }
+
+  /** Adds `id` and its bases to `links`, where chains that meet share their links. */
+  private chain(id: ObjectId, links: Map<string, Link>): Link {
+    const { index, record: first } = this.locate(id);
+    const link = (record: IndexRecord, depth: number): Link => {
+      const key = `${record.bundle} ${record.offset}`;
+      const known = links.get(key);
+      if (known) return known;
+      if (depth > LIMITS.delta_depth) throw damaged('an object index holds an endless chain of deltas');
+      if (record.size > LIMITS.file_bytes) throw damaged('an object index states an impossible size');
+      const made = { ...record, parent: record.base === null ? null : link(index.record(record.base), depth + 1) };
+      links.set(key, made);
+      return made;
+    };
+    return link(first, 0);
+  }
+}
+
+function unpack(record: IndexRecord, stored: Buffer, base: Buffer | null): Buffer {
+  const header = parseEntryHeader(stored);
+  const fits = base ? header.size <= LIMITS.file_bytes : header.size === record.size;
+  if (!fits) throw damaged(`the size stored for ${record.id} is not the one in its index`);
+  const { data } = inflateExactly(stored.subarray(header.length), header.size);
+  return base ? applyDelta(base, data, record.size) : data;
+}

@@ -1,0 +1,79 @@
+import type { ObjectId } from '../ids.ts';
+import { checkLimit } from '../limits.ts';
+import type { ObjectReader } from './object.ts';
+import { comparePaths, type GitPath } from './path.ts';
+import { readAs, readInBatches } from './readers.ts';
+import { type Entry, MODE, parseTree, TreeCursor } from './tree.ts';
+
+export interface ListedFile extends Entry {
+  path: GitPath;
+}
+
+export interface ReachedObject {
+  id: ObjectId;
+  type: 'tree' | 'blob';
+}
+
+/** The file or folder at `path`, or null. A link on the way is not followed. */
+export async function lookupPath(reader: ObjectReader, root: ObjectId, path: string): Promise<Entry | null> {
+  let entry: Entry = { mode: MODE.tree, id: root };
+  for (const name of path.split('/')) {
+    if (entry.mode !== MODE.tree) return null;
+    const cursor = new TreeCursor((await readAs(reader, 'tree', [entry.id])).get(entry.id) as Buffer);
+    while (!cursor.done && cursor.name() !== name) cursor.advance();
+    if (cursor.done) return null;
+    entry = cursor.entry();
+  }
+  return entry;
+}
+
+/** Every file, link and gitlink under `root` in git's order, as `git ls-tree -r` lists them. */
+export async function listTree(reader: ObjectReader, root: ObjectId): Promise<ListedFile[]> {
+  const files: ListedFile[] = [];
+  let folders = [{ prefix: '', id: root }];
+  for (let depth = 0, entries = 0; folders.length > 0; depth++) {
+    checkLimit('tree_depth', depth);
+    const below: typeof folders = [];
+    for await (const { items, content } of readInBatches(reader, 'tree', folders, ({ id }) => [id])) {
+      for (const folder of items) {
+        for (const { name, mode, id } of parseTree(content(folder.id))) {
+          checkLimit('tree_entries', ++entries);
+          if (mode === MODE.tree) below.push({ prefix: `${folder.prefix}${name}/`, id });
+          else files.push({ path: (folder.prefix + name) as GitPath, mode, id });
+        }
+      }
+    }
+    folders = below;
+  }
+  return files.sort((a, b) => comparePaths(a.path, b.path));
+}
+
+/**
+ * Each tree and blob that `roots` reach, once, the roots included. Only trees are read. Ids in `seen` are passed over,
+ * with all that is under them, and each id given is added to it, so that several walks can share one set.
+ */
+export async function* reachableObjects(
+  reader: ObjectReader,
+  roots: Iterable<ObjectId>,
+  seen: Set<ObjectId> = new Set(),
+): AsyncGenerator<ReachedObject> {
+  let trees = [...new Set(roots)].filter((id) => !seen.has(id));
+  for (const id of trees) seen.add(id);
+  for (let depth = 0; trees.length > 0; depth++) {
+    checkLimit('tree_depth', depth);
+    const below: ObjectId[] = [];
+    for await (const { items, content } of readInBatches(reader, 'tree', trees, (id) => [id])) {
+      for (const tree of items) {
+        yield { id: tree, type: 'tree' };
+        for (const cursor = new TreeCursor(content(tree)); !cursor.done; cursor.advance()) {
+          const { mode, id } = cursor.entry();
+          if (mode === MODE.gitlink || seen.has(id)) continue;
+          seen.add(id);
+          if (mode === MODE.tree) below.push(id);
+          else yield { id, type: 'blob' };
+        }
+      }
+    }
+    trees = below;
+  }
+}
