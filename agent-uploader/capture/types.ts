@@ -1,0 +1,40 @@
+import type { GitPath } from '../../shared/git/path.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import type { Omission } from '../../shared/omissions.ts';
+
+/** One repository of a run. Plain JSON, with absolute paths. */
+export interface WorkTree {
+  name: string;
+  root: string;
+  /** For a plain folder, a git directory under rundiff's state. */
+  gitDir: string;
+  /** Where objects and refs are. It differs from `gitDir` in a linked worktree. */
+  commonDir: string;
+  remote: string | null;
+}
+
+export interface CaptureOptions {
+  /** Private to this run and working tree. The caller holds a lock on it. */
+  stateDir: string;
+  maxFileBytes: number;
+  /** Untracked folders to leave out: names at any depth, or globs. See `DEFAULT_GENERATED`. */
+  generated: readonly string[];
+  /** Private to this working tree, and shared by its runs without a lock. */
+  cacheDir?: string | undefined;
+}
+
+export interface Snapshot {
+  tree: ObjectId;
+  head: ObjectId | null;
+  branch: string | null;
+  /** Paths that differ from HEAD, deleted ones too, or that are untracked. */
+  dirty: GitPath[];
+  omitted: Omission[];
+  /** The checked-out submodules and linked worktrees directly inside: see `nestedWorkTree`. */
+  nested: NestedRepository[];
+}
+
+export interface NestedRepository {
+  path: GitPath;
+  kind: 'submodule' | 'worktree';
+}

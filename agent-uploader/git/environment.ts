@@ -1,0 +1,49 @@
+/** These only say where the user's own configuration is. Every other `GIT_*` variable could redirect or reshape a command. */
+const CONFIG_LOCATIONS = new Set(['GIT_CONFIG_GLOBAL', 'GIT_CONFIG_SYSTEM', 'GIT_CONFIG_NOSYSTEM']);
+
+const PINNED_VARIABLES = {
+  LC_ALL: 'C',
+  GIT_OPTIONAL_LOCKS: '0',
+  GIT_NO_REPLACE_OBJECTS: '1',
+  GIT_GRAFT_FILE: '/dev/null/none',
+  GIT_NO_LAZY_FETCH: '1',
+  // An empty list allows no transport, which stops a fetch on a git too old for the variable above.
+  GIT_ALLOW_PROTOCOL: '',
+  GIT_TERMINAL_PROMPT: '0',
+  GIT_TRACE2: '0',
+  GIT_TRACE2_EVENT: '0',
+  GIT_TRACE2_PERF: '0',
+};
+
+const NO_USER_CONFIG = {
+  HOME: '/dev/null',
+  XDG_CONFIG_HOME: '/dev/null',
+  GIT_CONFIG_GLOBAL: '/dev/null',
+  GIT_CONFIG_NOSYSTEM: '1',
+  GIT_ATTR_NOSYSTEM: '1',
+};
+
+export const PINNED_SETTINGS: Readonly<Record<string, string>> = {
+  'core.hooksPath': '/dev/null',
+  // Empty, since a git before 2.36 would run "false" as a command.
+  'core.fsmonitor': '',
+  'core.untrackedCache': 'false',
+  'core.splitIndex': 'false',
+  'core.warnAmbiguousRefs': 'false',
+  'core.fsync': 'loose-object,pack,reference',
+  'core.fsyncMethod': 'fsync',
+  'gc.auto': '0',
+  'maintenance.auto': 'false',
+  'log.showSignature': 'false',
+  'log.mailmap': 'false',
+  'i18n.logOutputEncoding': 'UTF-8',
+  'color.ui': 'false',
+  'sparse.expectFilesOutsideOfPatterns': 'true',
+};
+
+export function gitEnvironment(userConfig: boolean): NodeJS.ProcessEnv {
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !name.startsWith('GIT_') || CONFIG_LOCATIONS.has(name),
+  );
+  return { ...Object.fromEntries(inherited), ...PINNED_VARIABLES, ...(userConfig ? {} : NO_USER_CONFIG) };
+}

@@ -1,0 +1,153 @@
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { Readable } from 'node:stream';
+import { hasCode, RundiffError } from '../../shared/errors.ts';
+import { gitEnvironment, PINNED_SETTINGS } from './environment.ts';
+import type { Owner } from './ownership.ts';
+
+/** The folders of a clone. A `WorkTree` is one. */
+export interface Clone {
+  root: string;
+  gitDir: string;
+  commonDir: string;
+}
+
+export interface GitContext {
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  settings?: Record<string, string>;
+  owner?: Owner | undefined;
+}
+
+export type GitInput = string | Buffer | Iterable<string | Buffer> | AsyncIterable<string | Buffer>;
+
+export interface GitResult {
+  status: number | null;
+  stdout: Buffer;
+  stderr: string;
+}
+
+export interface GitProcess {
+  child: ChildProcessWithoutNullStreams;
+  /** Rejects only if git could not be started. */
+  ended: Promise<Omit<GitResult, 'stdout'>>;
+}
+
+const KEPT_STDERR_LENGTH = 4000;
+
+/** Runs git with nothing inherited and every side effect turned off. Get one from `cloneGit` or `privateGit`. */
+export class Git {
+  constructor(private readonly context: GitContext) {}
+
+  with(changes: Partial<GitContext>): Git {
+    const { env, settings } = this.context;
+    return new Git({
+      ...this.context,
+      ...changes,
+      env: { ...env, ...changes.env },
+      settings: { ...settings, ...changes.settings },
+    });
+  }
+
+  /** Standard output, or `git_failed` with git's own reason. */
+  async run(args: readonly string[], input?: GitInput): Promise<Buffer> {
+    const result = await this.attempt(args, input);
+    if (result.status !== 0) throw gitFailure(args, result);
+    return result.stdout;
+  }
+
+  async text(args: readonly string[], input?: GitInput): Promise<string> {
+    return (await this.run(args, input)).toString().trimEnd();
+  }
+
+  /** For commands whose exit status is an answer. */
+  async attempt(args: readonly string[], input?: GitInput): Promise<GitResult> {
+    const { child, ended } = this.start(args);
+    const chunks: Buffer[] = [];
+    child.stdout.on('data', (chunk: Buffer) => chunks.push(chunk));
+    const [ending] = await Promise.all([ended, feed(child, input)]);
+    return { ...ending, stdout: Buffer.concat(chunks) };
+  }
+
+  /** Standard output as it comes. Throws after the last chunk if git failed; leaving early ends the process. */
+  async *stream(args: readonly string[], input?: GitInput): AsyncGenerator<Buffer> {
+    const { child, ended } = this.start(args);
+    const finished = Promise.all([ended, feed(child, input)]);
+    finished.catch(() => {});
+    try {
+      yield* child.stdout;
+      const [ending] = await finished;
+      if (ending.status !== 0) throw gitFailure(args, ending);
+    } finally {
+      child.kill();
+    }
+  }
+
+  start(args: readonly string[]): GitProcess {
+    const { cwd, env, settings, owner } = this.context;
+    const pins = Object.entries({ ...PINNED_SETTINGS, ...settings }).flatMap(([key, to]) => ['-c', `${key}=${to}`]);
+    // A group of its own: Ctrl-C is meant for the agent, and must not cost the checkpoint that is being taken.
+    const child = spawn('git', [...pins, ...args], { cwd, env, detached: true, ...owner });
+    let stderr = '';
+    child.stderr.on('data', (chunk: Buffer) => {
+      stderr = `${stderr}${chunk}`.slice(-KEPT_STDERR_LENGTH);
+    });
+    // Git may stop reading early; its exit status then tells why.
+    child.stdin.on('error', () => {});
+    const ended = new Promise<Omit<GitResult, 'stdout'>>((resolve, reject) => {
+      child.on('error', (error) => reject(startFailure(error, cwd)));
+      child.on('close', (status) => resolve({ status, stderr }));
+    });
+    ended.catch(() => {});
+    return { child, ended };
+  }
+}
+
+/**
+ * Git in the clone itself, for its refs, index, history and config. Naming the git directory outright also admits a
+ * clone that another user owns. Commands that convert content would run the repository's filters here, and a partial
+ * clone's missing object is fatal: use `privateGit` for both.
+ */
+export function cloneGit(clone: Clone): Git {
+  const env = { ...gitEnvironment(true), GIT_DIR: clone.gitDir, GIT_WORK_TREE: clone.root };
+  return new Git({ cwd: clone.root, env });
+}
+
+/** Git with no repository and no configuration. */
+export function bareGit(): Git {
+  return new Git({ cwd: '/', env: { ...gitEnvironment(false), GIT_DIR: '/dev/null' } });
+}
+
+export function gitFailure(args: readonly string[], { status, stderr }: Omit<GitResult, 'stdout'>): RundiffError {
+  const reason = stderr.trim().split('\n').slice(-3).join('; ') || `it ended with ${status ?? 'a signal'}`;
+  return new RundiffError('failed', 'git_failed', `git ${args[0]} failed: ${reason}`);
+}
+
+function startFailure(cause: Error, cwd: string): RundiffError {
+  if (!existsSync(cwd)) {
+    return new RundiffError('not_found', 'folder_missing', `The folder ${cwd} is gone. Restore it and try again.`);
+  }
+  if (hasCode(cause, 'ENOENT')) {
+    return new RundiffError('failed', 'git_missing', 'git was not found on PATH. Install git and try again.');
+  }
+  return new RundiffError('failed', 'git_failed', `git could not be started: ${cause.message}`, { cause });
+}
+
+function feed(child: ChildProcessWithoutNullStreams, input: GitInput | undefined): Promise<void> {
+  if (input === undefined || typeof input === 'string' || Buffer.isBuffer(input)) {
+    child.stdin.end(input);
+    return Promise.resolve();
+  }
+  return new Promise((resolve, reject) => {
+    const source = Readable.from(input);
+    source.on('error', (error) => {
+      child.kill();
+      reject(error);
+    });
+    child.stdin.on('close', () => {
+      source.destroy();
+      resolve();
+    });
+    source.pipe(child.stdin);
+  });
+}

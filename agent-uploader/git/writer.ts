@@ -1,0 +1,147 @@
+import { createHash, randomBytes } from 'node:crypto';
+import fs from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { promisify } from 'node:util';
+import { createDeflate, deflateSync } from 'node:zlib';
+import { hasCode } from '../../shared/errors.ts';
+import { type ObjectType, objectId } from '../../shared/git/object.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import { syncPath } from './durable.ts';
+import { foreignOwner, type Owner } from './ownership.ts';
+
+const fsync = promisify(fs.fsync);
+const FASTEST = { level: 1 };
+const SYNCS_AT_ONCE = 32;
+
+/**
+ * Writes loose objects. Each is synced before it gets its name, so a crash never leaves a damaged one; all are readable
+ * and safe on disk once `flush` returns.
+ */
+export class ObjectWriter {
+  private readonly owner: Owner | undefined;
+  private readonly folderMode: number;
+  /** `git gc` also clears old files that begin with `tmp_`. */
+  private readonly temporaryPrefix =
+    `tmp_obj_rundiff_${createHash('sha1').update(hostname()).digest('hex').slice(0, 8)}_`;
+  private readonly written = new Set<ObjectId>();
+  private readonly unsynced = new Set<string>();
+  private readonly settling: Promise<void>[] = [];
+
+  constructor(private readonly objectDir: string) {
+    this.owner = foreignOwner(objectDir);
+    this.folderMode = fs.statSync(objectDir).mode & 0o7777;
+  }
+
+  async write(type: ObjectType, data: Buffer, id: ObjectId = objectId(type, data)): Promise<ObjectId> {
+    if (this.written.has(id)) return id;
+    this.written.add(id);
+    if (this.freshen(id)) return id;
+    const bytes = deflateSync(Buffer.concat([Buffer.from(`${type} ${data.length}\0`), data]), FASTEST);
+    const { path, file } = this.openTemporary();
+    const settled = this.settle(path, file, async () => {
+      fs.writeFileSync(file, bytes);
+      return id;
+    });
+    settled.catch(() => {});
+    if (this.settling.push(settled) >= SYNCS_AT_ONCE) await this.drain();
+    return id;
+  }
+
+  /** For a blob too large to hold. `content` must give exactly `size` bytes, or throw. */
+  async writeBlobStream(size: number, content: AsyncIterable<Buffer>): Promise<ObjectId> {
+    const hash = createHash('sha1');
+    async function* hashed(): AsyncGenerator<Buffer> {
+      const header = Buffer.from(`blob ${size}\0`);
+      hash.update(header);
+      yield header;
+      for await (const chunk of content) {
+        hash.update(chunk);
+        yield chunk;
+      }
+    }
+    const { path, file } = this.openTemporary();
+    await this.settle(path, file, async () => {
+      await pipeline(hashed, createDeflate({ ...FASTEST, chunkSize: 1 << 18 }), async (deflated) => {
+        for await (const chunk of deflated) fs.writeFileSync(file, chunk);
+      });
+      return hash.copy().digest('hex') as ObjectId;
+    });
+    return hash.digest('hex') as ObjectId;
+  }
+
+  async flush(): Promise<void> {
+    await this.drain();
+    const paths = [...this.unsynced];
+    this.unsynced.clear();
+    while (paths.length > 0) await Promise.all(paths.splice(0, SYNCS_AT_ONCE).map(syncPath));
+  }
+
+  /** Removes the temporary files of writers on this machine that were killed. */
+  sweep(): void {
+    for (const name of fs.readdirSync(this.objectDir)) {
+      if (!name.startsWith(this.temporaryPrefix)) continue;
+      const pid = Number.parseInt(name.slice(this.temporaryPrefix.length), 10);
+      if (!isAlive(pid)) fs.rmSync(join(this.objectDir, name), { force: true });
+    }
+  }
+
+  private async drain(): Promise<void> {
+    await Promise.all(this.settling.splice(0));
+  }
+
+  /** A new time keeps `git gc` from pruning an unreachable object that is about to be used again. */
+  private freshen(id: ObjectId): boolean {
+    const path = join(this.objectDir, id.slice(0, 2), id.slice(2));
+    // Git does not sync its own loose objects, and a crash leaves them empty.
+    if (!fs.statSync(path, { throwIfNoEntry: false })?.size) return false;
+    try {
+      fs.utimesSync(path, new Date(), new Date());
+    } catch {
+      return false;
+    }
+    this.unsynced.add(path);
+    return true;
+  }
+
+  private openTemporary(): { path: string; file: number } {
+    const path = join(this.objectDir, `${this.temporaryPrefix}${process.pid}_${randomBytes(6).toString('hex')}`);
+    return { path, file: fs.openSync(path, 'wx', 0o444) };
+  }
+
+  private async settle(path: string, file: number, fill: () => Promise<ObjectId>): Promise<void> {
+    try {
+      const id = await fill();
+      // Whoever may read the object directory must be able to read this too, whatever the umask.
+      fs.fchmodSync(file, this.folderMode & 0o444);
+      if (this.owner) fs.fchownSync(file, this.owner.uid, this.owner.gid);
+      await fsync(file);
+      fs.renameSync(path, join(this.folderFor(id), id.slice(2)));
+    } catch (error) {
+      fs.rmSync(path, { force: true });
+      throw error;
+    } finally {
+      fs.closeSync(file);
+    }
+  }
+
+  private folderFor(id: ObjectId): string {
+    const folder = join(this.objectDir, id.slice(0, 2));
+    if (fs.mkdirSync(folder, { recursive: true })) {
+      fs.chmodSync(folder, this.folderMode);
+      if (this.owner) fs.chownSync(folder, this.owner.uid, this.owner.gid);
+      this.unsynced.add(this.objectDir);
+    }
+    this.unsynced.add(folder);
+    return folder;
+  }
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return !hasCode(error, 'ESRCH');
+  }
+}
