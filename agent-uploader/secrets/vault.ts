@@ -1,0 +1,87 @@
+import { createHmac, randomBytes } from 'node:crypto';
+import { freeLabel, type Secret } from '../../shared/secrets/secret.ts';
+import { readVault, type Vault, type VaultEntry, writeVault } from './vault-file.ts';
+import { createKey, destroyKey, type KeyPlace, loadKey, seal, unseal, type VaultKey } from './vault-key.ts';
+
+export interface KnownSecrets {
+  /** In the order learnt, under their lasting labels. */
+  readonly secrets: Secret[];
+  /** How many values the run has learnt here, missing ones included. It only grows, so it names the set. */
+  readonly count: number;
+  /** Labels whose values are lost and were not given again. Nothing may be masked for upload while there are any. */
+  readonly missing: string[];
+}
+
+/** Adds what is new, and restores lost values that are given again. The caller holds the run's lock. */
+export function rememberSecrets(file: string, given: readonly Secret[], place: KeyPlace = {}): KnownSecrets {
+  const vault = readVault(file) ?? { version: 1, salt: randomBytes(16).toString('base64'), entries: [] };
+  const oldKey = loadKey(vault.keyPath);
+  const values = openValues(vault, oldKey);
+  const held = new Set(values.values());
+  const unheld = given.filter(({ value }) => !held.has(value));
+  if (unheld.length === 0) return known(vault.entries, values);
+
+  const entries = [...vault.entries];
+  for (const { label: name, value } of unheld) {
+    const fingerprint = fingerprintOf(vault, value);
+    let entry = entries.find((each) => each.fingerprint === fingerprint);
+    if (!entry) {
+      entry = { label: freeLabel(name, new Set(entries.map(({ label }) => label))), fingerprint };
+      entries.push(entry);
+    }
+    values.set(entry.label, value);
+  }
+  const key = oldKey ?? createKey(place);
+  const sealedEntries = entries.map(({ label, fingerprint }) => {
+    const value = values.get(label);
+    return { label, fingerprint, sealed: value === undefined ? undefined : seal(key, label, value) };
+  });
+  writeVault(file, { ...vault, keyPath: key.path, entries: sealedEntries });
+  return known(entries, values);
+}
+
+/** What the run has learnt, taking lost values from `fromEnv`. It learns nothing, writes nothing and needs no lock. */
+export function recallSecrets(file: string, fromEnv: readonly Secret[] = []): KnownSecrets {
+  const vault = readVault(file);
+  if (!vault) return known([], new Map());
+  const values = openValues(vault, loadKey(vault.keyPath));
+  if (values.size < vault.entries.length) {
+    const offered = new Map(fromEnv.map(({ value }) => [fingerprintOf(vault, value), value]));
+    for (const { label, fingerprint } of vault.entries) {
+      const value = offered.get(fingerprint);
+      if (value !== undefined) values.set(label, value);
+    }
+  }
+  return known(vault.entries, values);
+}
+
+/** Drops the values and their key. Labels and fingerprints stay, so that the same values can be learnt again. */
+export function forgetValues(file: string): void {
+  const vault = readVault(file);
+  if (!vault?.keyPath) return;
+  destroyKey(vault.keyPath);
+  const entries = vault.entries.map(({ label, fingerprint }) => ({ label, fingerprint }));
+  writeVault(file, { ...vault, keyPath: undefined, entries });
+}
+
+function openValues(vault: Vault, key: VaultKey | undefined): Map<string, string> {
+  const values = new Map<string, string>();
+  for (const { label, sealed } of vault.entries) {
+    const value = key && sealed ? unseal(key, label, sealed) : undefined;
+    if (value !== undefined) values.set(label, value);
+  }
+  return values;
+}
+
+function known(entries: readonly VaultEntry[], values: ReadonlyMap<string, string>): KnownSecrets {
+  const labels = entries.map(({ label }) => label);
+  return {
+    secrets: labels.filter((label) => values.has(label)).map((label) => ({ label, value: values.get(label) ?? '' })),
+    count: labels.length,
+    missing: labels.filter((label) => !values.has(label)),
+  };
+}
+
+function fingerprintOf(vault: Vault, value: string): string {
+  return createHmac('sha256', vault.salt).update(value).digest('base64url').slice(0, 16);
+}

@@ -1,0 +1,48 @@
+import { isBlank } from './match.ts';
+import { needlesOf } from './needles.ts';
+import { NeedleSearch } from './search.ts';
+import type { Secret } from './secret.ts';
+import { type Redactor, redactorOf } from './spans.ts';
+
+export type { Secret } from './secret.ts';
+
+export interface Masker extends Redactor {
+  /** `finds` for one file too large to hold: call the result with each chunk in order. It keeps none of the chunk. */
+  chunkScanner(): (chunk: Buffer) => boolean;
+}
+
+/** Bounds what a scanner carries over when a file is nearly all blanks. */
+const MAX_CARRIED_BLANKS = 1 << 20;
+
+/** Hides these values in all their forms. Nothing is prepared until the first use. */
+export function createMasker(secrets: readonly Secret[]): Masker {
+  let prepared: NeedleSearch | undefined;
+  const search = (): NeedleSearch => {
+    prepared ??= new NeedleSearch(needlesOf(secrets, { literalMarkers: true }));
+    return prepared;
+  };
+  const redactor = redactorOf((data, firstOnly) => search().spans(data, firstOnly));
+
+  function chunkScanner(): (chunk: Buffer) => boolean {
+    let carried = Buffer.alloc(0);
+    let found = false;
+    return (chunk: Buffer): boolean => {
+      if (found) return true;
+      const data = Buffer.concat([carried, chunk]);
+      found = redactor.finds(data);
+      // Escaped line breaks can make an occurrence longer than its needle.
+      carried = data.subarray(startOfLast(data, search().longest * 2));
+      return found;
+    };
+  }
+
+  return { ...redactor, chunkScanner };
+}
+
+/** Where the last `count` bytes that are not blank begin. */
+function startOfLast(data: Buffer, count: number): number {
+  const floor = Math.max(0, data.length - count - MAX_CARRIED_BLANKS);
+  let at = data.length;
+  for (let left = count; at > floor && left > 0; ) if (!isBlank(data[--at])) left--;
+  return at;
+}

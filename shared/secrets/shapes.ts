@@ -1,0 +1,109 @@
+/** Where a credential lies in a text. */
+export interface Credential {
+  readonly kind: string;
+  readonly start: number;
+  readonly end: number;
+}
+
+/** A literal prefix, as a regular expression, and what must follow it. The prefix is hidden too, unless it is a label. */
+type Shape = readonly [kind: string, prefix: string, rest: RegExp, prefixIs?: 'label'];
+
+// Every repetition is bounded, so a prefix costs a bounded amount of work and the whole scan is linear.
+const SHAPES: readonly Shape[] = [
+  ['github-token', 'gh[pousr]_', /\d{1,12}_eyJ[\w.-]{40,2000}|[A-Za-z0-9]{36,255}/],
+  ['github-token', 'github_pat_', /\w{60,255}/],
+  [
+    'gitlab-token',
+    'gl(?:pat|dt|rt|rtr|cbt|ptt|ft|imt|agent|oas|soat|ffct)-',
+    /[\w-]{20,300}(?:\.\w{2}\.\w{9}|\.\w{9}\b)?/,
+  ],
+  ['aws-access-key-id', 'A(?:KIA|SIA|BIA|CCA)', /[A-Z0-9]{16}(?![A-Za-z0-9+/])/],
+  [
+    'aws-secret-key',
+    'ecret_?[aA]ccess_?[kK]ey|ECRET_ACCESS_KEY|(?:aws_secret|AWS_SECRET)(?:_key|_KEY)?\\b',
+    /[\\"' \t:=>]{1,24}([A-Za-z0-9+/]{40})(?![\w+/])/,
+    'label',
+  ],
+  ['aws-session-token', 'ession_?[tT]oken|ESSION_TOKEN', /[\\"' \t:=>]{1,24}([A-Za-z0-9+/]{100,4000}={0,2})/, 'label'],
+  ['aws-bedrock-key', 'ABSK', /[A-Za-z0-9+/]{109,269}={0,2}/],
+  ['azure-storage-key', 'AccountKey=|SharedAccessKey=', /([A-Za-z0-9+/]{43,86}={1,2})/, 'label'],
+  ['google-api-key', 'AIza', /[\w-]{35}(?![\w+/-])/],
+  ['google-oauth-secret', 'GOCSPX-', /[\w-]{28,64}/],
+  ['google-access-token', 'ya29\\.', /[\w.-]{40,2048}/],
+  ['slack-token', 'xox[abeoprs]-|xapp-', /\d{1,16}-[A-Za-z0-9-]{16,255}/],
+  [
+    'slack-webhook',
+    'hooks\\.slack\\.com/',
+    /(?:services|workflows|triggers)\/([A-Z0-9]{8,16}\/[A-Za-z0-9/]{24,128})/,
+    'label',
+  ],
+  ['discord-webhook', '/api/webhooks/', /\d{17,20}\/([\w-]{60,100})/, 'label'],
+  ['stripe-key', '[sr]k_(?:live|test)_', /[A-Za-z0-9]{24,255}/],
+  ['stripe-webhook-secret', 'whsec_', /[A-Za-z0-9+/]{32,128}={0,2}/],
+  ['npm-token', 'npm_', /[A-Za-z0-9]{36,48}(?!\w)/],
+  ['npm-token', '_authToken=', /"?([\w+/=.-]{20,2000})/, 'label'],
+  ['pypi-token', 'pypi-AgE', /[\w-]{50,1000}/],
+  ['rubygems-key', 'rubygems_', /[a-f0-9]{48}/],
+  ['docker-token', 'dckr_[po]at_', /[\w-]{27,64}/],
+  ['anthropic-key', 'sk-ant-', /[a-z]{2,8}\d\d-[\w-]{32,255}/],
+  ['openai-key', 'sk-(?:proj|svcacct|admin)-', /[\w-]{40,255}/],
+  ['openrouter-key', 'sk-or-v1-', /[a-f0-9]{64}/],
+  ['openai-key', 'sk-', /[A-Za-z0-9]{48}(?![\w-])/],
+  ['groq-key', 'gsk_', /[A-Za-z0-9]{52}/],
+  ['xai-key', 'xai-', /[A-Za-z0-9]{80}/],
+  ['hugging-face-token', 'hf_', /[A-Za-z0-9]{34}(?!\w)/],
+  ['sendgrid-key', 'SG\\.', /[\w-]{22}\.[\w-]{43}/],
+  ['shopify-token', 'shp(?:at|ca|pa|ss)_', /[a-fA-F0-9]{32,64}/],
+  ['digitalocean-token', 'do[opr]_v1_', /[a-f0-9]{64}/],
+  ['databricks-token', 'dapi', /[a-f0-9]{32}(?:-\d)?(?!\w)/],
+  ['vault-token', 'hv[sbr]\\.', /[\w-]{90,600}|[A-Za-z0-9]{24}(?![\w(])/],
+  ['grafana-token', 'glsa_|glc_', /[\w+/]{32,400}={0,2}/],
+  ['linear-key', 'lin_api_', /[A-Za-z0-9]{40}/],
+  ['notion-token', 'ntn_', /\d{11}[A-Za-z0-9]{35}/],
+  ['figma-token', 'figd_', /[\w-]{40,200}/],
+  ['sentry-token', 'sntry[su]_', /[\w+/=]{64,600}/],
+  ['supabase-key', 'sbp_|sb_secret_', /[\w-]{31,64}/],
+  ['tailscale-key', 'tskey-', /[a-z]{3,8}-[A-Za-z0-9]{8,24}-[A-Za-z0-9]{20,80}/],
+  ['1password-token', 'ops_eyJ', /[\w+/-]{100,4000}={0,2}/],
+  ['age-key', 'AGE-SECRET-KEY-1', /[A-Z0-9]{58}/],
+];
+
+const PREFIXES = new RegExp(SHAPES.map(([, prefix]) => prefix).join('|'), 'g');
+const MATCHERS = SHAPES.map(([kind, prefix, rest, prefixIs]) => ({
+  kind,
+  isLabelled: prefixIs === 'label',
+  pattern: new RegExp(`(?:${prefix})(?:${rest.source})`, 'y'),
+}));
+/** A token does not begin inside a word or a run of base64, though it may follow `\n`, `%3D` or a colour code. */
+const INSIDE_WORD = /(?<=[A-Za-z0-9])(?<!\\[nrt]|%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\[[0-9;]{0,12}m)/y;
+
+/** The vendors' tokens in `text`, which holds one character per byte. */
+export function tokensIn(text: string): Credential[] {
+  const found: Credential[] = [];
+  PREFIXES.lastIndex = 0;
+  for (let hit = PREFIXES.exec(text); hit; hit = PREFIXES.exec(text)) {
+    const token = tokenAt(text, hit.index);
+    if (token) found.push(token);
+    PREFIXES.lastIndex = token?.end ?? hit.index + 1;
+  }
+  return found;
+}
+
+function tokenAt(text: string, at: number): Credential | undefined {
+  INSIDE_WORD.lastIndex = at;
+  const isInsideWord = INSIDE_WORD.test(text);
+  for (const { kind, isLabelled, pattern } of MATCHERS) {
+    if (isInsideWord && !isLabelled) continue;
+    pattern.lastIndex = at;
+    const match = pattern.exec(text);
+    if (!match) continue;
+    const secret = match[1] ?? match[0];
+    if (!isPlaceholder(secret)) return { kind, start: pattern.lastIndex - secret.length, end: pattern.lastIndex };
+  }
+  return undefined;
+}
+
+/** As manuals write them: `ghp_xxxx…`. */
+function isPlaceholder(token: string): boolean {
+  return /(?:x{16}|X{16}|0{16})$/.test(token);
+}
