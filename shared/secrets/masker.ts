@@ -1,8 +1,8 @@
 import { isBlank } from './match.ts';
 import { needlesOf } from './needles.ts';
 import { NeedleSearch } from './search.ts';
-import type { Secret } from './secret.ts';
-import { type Redactor, redactorOf } from './spans.ts';
+import { MARKER_START, type Secret } from './secret.ts';
+import { type Redactor, redactorOf, type Span } from './spans.ts';
 
 export type { Secret } from './secret.ts';
 
@@ -14,7 +14,10 @@ export interface Masker extends Redactor {
 /** Bounds what a scanner carries over when a file is nearly all blanks. */
 const MAX_CARRIED_BLANKS = 1 << 20;
 
-/** Hides these values in all their forms. Nothing is prepared until the first use. */
+/**
+ * Hides these values in all their forms. Nothing is prepared until the first use. Files and paths are masked once: one
+ * that spells out a marker of these labels gets another marker for it, so that it differs from one that holds the value.
+ */
 export function createMasker(secrets: readonly Secret[]): Masker {
   let prepared: NeedleSearch | undefined;
   const search = (): NeedleSearch => {
@@ -22,6 +25,12 @@ export function createMasker(secrets: readonly Secret[]): Masker {
     return prepared;
   };
   const redactor = redactorOf((data, firstOnly) => search().spans(data, firstOnly));
+  // Metadata is not diffed, and may pass through twice.
+  const { text } = redactorOf((data) =>
+    search()
+      .spans(data)
+      .filter((span) => !spellsMarker(data, span)),
+  );
 
   function chunkScanner(): (chunk: Buffer) => boolean {
     let carried = Buffer.alloc(0);
@@ -36,7 +45,11 @@ export function createMasker(secrets: readonly Secret[]): Masker {
     };
   }
 
-  return { ...redactor, chunkScanner };
+  return { ...redactor, text, chunkScanner };
+}
+
+function spellsMarker(data: Buffer, { start }: Span): boolean {
+  return data.toString('latin1', start, start + MARKER_START.length) === MARKER_START;
 }
 
 /** Where the last `count` bytes that are not blank begin. */

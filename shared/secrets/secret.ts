@@ -9,6 +9,9 @@ export const MIN_SECRET_LENGTH = 8;
 
 export const MARKER_START = '[REDACTED:';
 
+/** One whole marker. */
+export const MARKER_PATTERN = /\[REDACTED:[\w.~:-]+\]/;
+
 export function isLongEnough(value: string): boolean {
   return value.trim().length >= MIN_SECRET_LENGTH;
 }
@@ -27,4 +30,9 @@ export function markerSafe(label: string): string {
 
 export function marker(...parts: string[]): string {
   return `${MARKER_START}${parts.filter(Boolean).join(':')}]`;
+}
+
+/** Whether `content` has a marker, in UTF-8 or UTF-16. Such a file must never be written over a real one. */
+export function hasMarker(content: Buffer): boolean {
+  return content.includes(MARKER_START) || content.includes([...MARKER_START].join('\0'));
 }
