@@ -27,6 +27,13 @@ export const baseRecord = z.object({
 });
 export type BaseRecord = z.infer<typeof baseRecord>;
 
+/** A step or a fill, with the published commit that it holds and the commit that it needs. */
+export const storedBundle = field.storedObject.extend({
+  commit: field.objectId,
+  prerequisite: field.objectId.nullable(),
+});
+export type StoredBundle = z.infer<typeof storedBundle>;
+
 const link = z.object({
   format: z.literal(FORMAT),
   run_id: field.runId,
@@ -41,9 +48,9 @@ const link = z.object({
 export const logEntry = z.discriminatedUnion('type', [
   /** Always entry 0. `by` owns the run. */
   link.extend({ type: z.literal('begin'), agent_id: field.agentId, started_at: field.time }),
-  link.extend({ type: z.literal('manifest'), manifest: field.storedObject, steps: z.array(field.storedObject) }),
+  link.extend({ type: z.literal('manifest'), manifest: field.storedObject, steps: z.array(storedBundle) }),
   /** With these, every checkpoint of the leg has its whole tree. */
-  link.extend({ type: z.literal('tree'), leg: field.id, base: baseRecord.nullable(), fill: field.storedObject }),
+  link.extend({ type: z.literal('tree'), leg: field.id, base: baseRecord.nullable(), fill: storedBundle }),
   link.extend({
     type: z.literal('review'),
     decision: z.enum(REVIEW_DECISIONS),

@@ -123,3 +123,4 @@ export type Manifest = z.infer<typeof manifest>;
 export type RunEvent = z.infer<typeof runEvent>;
 export type CheckpointEvent = z.infer<typeof checkpoint>;
 export type CheckpointKind = CheckpointEvent['kind'];
+export type EventOf<Type extends RunEvent['type']> = Extract<RunEvent, { type: Type }>;

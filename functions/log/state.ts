@@ -1,0 +1,76 @@
+import type { Actor, BaseRecord, LogEntry, StoredBundle } from '../../shared/format/log-entry.ts';
+import type { CheckpointEvent, EventOf } from '../../shared/format/manifest.ts';
+import type { FORMAT } from '../../shared/format/version.ts';
+import type { AgentId, RunId } from '../../shared/ids.ts';
+
+export type EntryOf<Type extends LogEntry['type']> = Extract<LogEntry, { type: Type }>;
+
+/** Where an event stands among its machine's, and the log entry that first brought an event to that place. */
+export interface Receipt {
+  number: number;
+  log_number: number;
+  received_at: string;
+}
+
+export type RecordedCheckpoint = Omit<CheckpointEvent, 'step'> & Receipt & { step: StoredBundle | null };
+export type Recorded<Type extends 'generation_start' | 'generation_end' | 'gap' | 'test'> = EventOf<Type> & Receipt;
+export type RecordedEvent =
+  RecordedCheckpoint | Recorded<'generation_start'> | Recorded<'generation_end'> | Recorded<'gap'> | Recorded<'test'>;
+
+/** One publication of a machine's journal, as far as it has arrived. */
+export interface Revision {
+  number: number;
+  /** Heartbeats count here, but are not kept in `events`. */
+  count: number;
+  events: RecordedEvent[];
+  /** The machine's own time of its last event. */
+  last_at: string;
+}
+
+export interface Machine {
+  id: string;
+  served: Revision;
+  /** A later revision that does not hold as many events yet. */
+  pending: Revision | null;
+}
+
+export interface LegTree {
+  leg: string;
+  base: BaseRecord | null;
+  fill: StoredBundle;
+  log_number: number;
+}
+
+/** A run's log, folded. Treat it as frozen: folding shares what did not change. */
+export interface RunState {
+  format: typeof FORMAT;
+  id: RunId;
+  /** The last entry folded, and the SHA-256 of its file. */
+  head: { number: number; sha256: string };
+  owner: Actor;
+  agent_id: AgentId;
+  started_at: string;
+  /** The receipt of the last entry of any type, and of the last one that a machine sent. */
+  updated_at: string;
+  heard_at: string;
+  /** In the order of their first manifest. */
+  machines: Machine[];
+  trees: LegTree[];
+  /** Legs of revisions that are served no more. */
+  retired_legs: string[];
+  /** The last entry that switched a revision, or 0. */
+  switched_at: number;
+  reviews: EntryOf<'review'>[];
+  /** The latest hold entry, which may have lifted it. */
+  hold: EntryOf<'hold'> | null;
+  seal: EntryOf<'seal'> | null;
+}
+
+export function checkpointsOf(revision: Revision | null): RecordedCheckpoint[] {
+  return revision?.events.filter((event) => event.type === 'checkpoint') ?? [];
+}
+
+/** The checkpoints of every revision that is served or on its way. */
+export function knownCheckpoints(state: RunState): RecordedCheckpoint[] {
+  return state.machines.flatMap(({ served, pending }) => [...checkpointsOf(served), ...checkpointsOf(pending)]);
+}

@@ -1,0 +1,93 @@
+import type { Machine, Recorded, RunState } from '../log/state.ts';
+import type { Repository } from './timeline.ts';
+
+export interface Generation {
+  id: string;
+  machine: string;
+  /** Sorts generations as text: by start, but never against their own machine's numbering. */
+  order: string;
+  started_at: string;
+  /** Null where the machine took checkpoints without starting a generation. */
+  start: Recorded<'generation_start'> | null;
+  end: Recorded<'generation_end'> | null;
+  /** The machine's time of the last thing heard of it. */
+  last_at: string;
+  /** It has no end, and another generation began after the last thing heard of it. */
+  abandoned: boolean;
+  /** In some repository it does not start with the tree that the generation before it ended with. */
+  discontinuous: boolean;
+  /** It began while an earlier generation on another machine was still at work. */
+  concurrent: boolean;
+}
+
+export const byOrder = (a: { order: string }, b: { order: string }): number =>
+  a.order < b.order ? -1 : Number(a.order > b.order);
+
+export const later = (a: string, b: string): string => (a > b ? a : b);
+
+export const padded = (number: number): string => String(number).padStart(10, '0');
+
+export const generationKey = (machine: string, generation: string): string => `${machine} ${generation}`;
+
+export function generationsOf(state: RunState): Generation[] {
+  const generations = state.machines.flatMap(generationsOn).sort(byOrder);
+  const lastStart = generations.at(-1)?.started_at ?? '';
+  const busyUntil = new Map<string, string>();
+  for (const generation of generations) {
+    const { machine, started_at, last_at } = generation;
+    generation.abandoned = !generation.end && generation !== generations.at(-1) && lastStart > last_at;
+    generation.concurrent = [...busyUntil].some(([other, until]) => other !== machine && until > started_at);
+    busyUntil.set(machine, later(last_at, busyUntil.get(machine) ?? ''));
+  }
+  return generations;
+}
+
+function generationsOn({ id: machine, served }: Machine): Generation[] {
+  const generations = new Map<string, Generation>();
+  let clock = '';
+  for (const event of served.events) {
+    if (event.type === 'test') continue;
+    let generation = generations.get(event.generation);
+    if (!generation) {
+      clock = later(clock, event.at);
+      generation = {
+        id: event.generation,
+        machine,
+        order: `${clock} ${machine}`,
+        started_at: event.at,
+        start: null,
+        end: null,
+        last_at: event.at,
+        abandoned: false,
+        discontinuous: false,
+        concurrent: false,
+      };
+      generations.set(event.generation, generation);
+    }
+    generation.last_at = later(generation.last_at, event.at);
+    if (event.type === 'generation_start') generation.start ??= event;
+    if (event.type === 'generation_end') generation.end = event;
+  }
+  const all = [...generations.values()];
+  const last = all.at(-1);
+  // Heartbeats are not kept, except as the revision's last time.
+  if (last && !last.end) last.last_at = later(last.last_at, served.last_at);
+  return all;
+}
+
+export function markDiscontinuities(generations: Generation[], repositories: Repository[]): void {
+  const byKey = new Map(
+    generations.map((generation) => [generationKey(generation.machine, generation.id), generation]),
+  );
+  for (const { checkpoints } of repositories) {
+    const begun = new Set<string>();
+    for (const [at, checkpoint] of checkpoints.entries()) {
+      const key = generationKey(checkpoint.machine, checkpoint.generation);
+      const before = checkpoints[at - 1];
+      const seam = !begun.has(key) || before?.leg !== checkpoint.leg;
+      begun.add(key);
+      const generation = byKey.get(key);
+      if (generation && seam && before && before.tree_sha !== checkpoint.tree_sha) generation.discontinuous = true;
+    }
+  }
+}

@@ -1,0 +1,52 @@
+import { comparePaths, type GitPath } from '../../shared/git/path.ts';
+import type { Omission } from '../../shared/omissions.ts';
+import type { Checkpoint, Repository } from './timeline.ts';
+
+/** What attribution and flags need to know about the stretch between two checkpoints. Each list is sorted. */
+export interface PathSets {
+  dirty_at_start: GitPath[];
+  dirty_now: GitPath[];
+  /** At any checkpoint of the stretch, its two ends included. */
+  ever_dirty: GitPath[];
+  /** Changed by a commit with this run's trailer. */
+  own_commit_paths: GitPath[];
+  /** At either end. */
+  masked: GitPath[];
+  /** At the later end. */
+  omitted: Omission[];
+}
+
+interface Snapshot {
+  dirty: Set<GitPath>;
+  masked: Set<GitPath>;
+  omitted: Map<GitPath, Omission>;
+}
+
+const sorted = (paths: Iterable<GitPath>): GitPath[] => [...new Set(paths)].sort(comparePaths);
+
+export function pathSetsBetween(repository: Repository, from: Checkpoint, to: Checkpoint): PathSets {
+  const [start, now] = [snapshotAt(repository, from), snapshotAt(repository, to)];
+  const [low = '', high = ''] = [from.order, to.order].sort();
+  const between = repository.checkpoints.filter(({ order }) => order > low && order <= high);
+  return {
+    dirty_at_start: sorted(start.dirty),
+    dirty_now: sorted(now.dirty),
+    ever_dirty: sorted([...start.dirty, ...now.dirty, ...between.flatMap(({ dirty }) => dirty.added)]),
+    own_commit_paths: sorted(between.flatMap(({ commits }) => commits.flatMap(({ own, paths }) => (own ? paths : [])))),
+    masked: sorted([...start.masked, ...now.masked]),
+    omitted: [...now.omitted.values()].sort((a, b) => comparePaths(a.path, b.path)),
+  };
+}
+
+function snapshotAt({ checkpoints }: Repository, at: Checkpoint): Snapshot {
+  const snapshot: Snapshot = { dirty: new Set(), masked: new Set(), omitted: new Map() };
+  for (const checkpoint of checkpoints.filter(({ leg, number }) => leg === at.leg && number <= at.number)) {
+    for (const name of ['dirty', 'masked', 'omitted'] as const) {
+      for (const path of checkpoint[name].removed) snapshot[name].delete(path);
+    }
+    for (const path of checkpoint.dirty.added) snapshot.dirty.add(path);
+    for (const path of checkpoint.masked.added) snapshot.masked.add(path);
+    for (const omission of checkpoint.omitted.added) snapshot.omitted.set(omission.path, omission);
+  }
+  return snapshot;
+}

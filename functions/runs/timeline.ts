@@ -1,0 +1,87 @@
+import type { CallId } from '../../shared/ids.ts';
+import type { LegTree, Recorded, RecordedCheckpoint, RunState } from '../log/state.ts';
+import { type Generation, generationsOf, markDiscontinuities } from './generations.ts';
+import { type Leg, repositoriesOf } from './repositories.ts';
+import { tasksOf } from './tasks.ts';
+
+/** `repository` and `call_id` are as served, which differs from what the machine said only where names clashed. */
+export interface Checkpoint extends RecordedCheckpoint {
+  machine: string;
+  /** Sorts the run's checkpoints as text. No later arrival changes it. */
+  order: string;
+}
+
+export interface Repository {
+  name: string;
+  /** The latest that a checkpoint gave. */
+  remote: string | null;
+  /** All that any checkpoint gave. A limited token needs every one. */
+  remotes: string[];
+  legs: Leg[];
+  /** In order. */
+  checkpoints: Checkpoint[];
+  first: Checkpoint;
+  latest: Checkpoint;
+  trees: LegTree[];
+}
+
+/** One call in one repository. */
+export interface Task {
+  call_id: CallId;
+  /** The id that the machine gave, where another machine had used it before. */
+  repeats: CallId | null;
+  repository: string;
+  start: Checkpoint;
+  end: Checkpoint | null;
+}
+
+/** What the served revisions of all machines say together. Every list is in order. */
+export interface Timeline {
+  state: RunState;
+  generations: Generation[];
+  repositories: Repository[];
+  tasks: Task[];
+  gaps: Recorded<'gap'>[];
+  tests: Recorded<'test'>[];
+  /** Of all generations together; null where none made any. */
+  claims: Recorded<'generation_end'>['claims'];
+}
+
+const timelines = new WeakMap<RunState, Timeline>();
+
+export function timelineOf(state: RunState): Timeline {
+  const timeline = timelines.get(state) ?? buildTimeline(state);
+  timelines.set(state, timeline);
+  return timeline;
+}
+
+function buildTimeline(state: RunState): Timeline {
+  const generations = generationsOf(state);
+  const { repositories, servedName } = repositoriesOf(state, generations);
+  markDiscontinuities(generations, repositories);
+
+  const timeline: Timeline = {
+    state,
+    generations,
+    repositories,
+    tasks: tasksOf(repositories),
+    gaps: [],
+    tests: [],
+    claims: null,
+  };
+  for (const { id, served } of state.machines) {
+    const renamed = <T extends { repository: string }>(item: T): T => ({
+      ...item,
+      repository: servedName(id, item.repository),
+    });
+    for (const event of served.events) {
+      if (event.type === 'gap') timeline.gaps.push(renamed(event));
+      if (event.type === 'test') timeline.tests.push(renamed(event));
+      if (event.type === 'generation_end' && event.claims) {
+        timeline.claims = (timeline.claims ?? []).concat(event.claims.map(renamed));
+      }
+    }
+  }
+  for (const list of [timeline.gaps, timeline.tests]) list.sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
+  return timeline;
+}
