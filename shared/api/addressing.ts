@@ -1,0 +1,22 @@
+/** Headers of the answers that are bytes, not JSON. */
+export const HEADERS = {
+  truncated: 'rundiff-truncated',
+  nextCursor: 'rundiff-next-cursor',
+  from: 'rundiff-from',
+  to: 'rundiff-to',
+  checkpoint: 'rundiff-checkpoint',
+} as const;
+
+/** The most bytes of a file in one answer. As base64 they stay under Lambda's 6 MB. */
+export const FILE_PIECE_BYTES = 4 * 1024 * 1024;
+
+/** In place of `:repository`, this says that the name is in the query, where any character survives API Gateway. */
+export const REPOSITORY_IN_QUERY = '-';
+
+export const runPath = (run: string): string => `/api/runs/${encodeURIComponent(run)}`;
+
+export function repositoryAddress(run: string, name: string): { path: string; query: { repository?: string } } {
+  return /^\w[\w.~-]*$/.test(name)
+    ? { path: `${runPath(run)}/changes/${name}`, query: {} }
+    : { path: `${runPath(run)}/changes/${REPOSITORY_IN_QUERY}`, query: { repository: name } };
+}

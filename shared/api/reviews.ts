@@ -1,0 +1,64 @@
+import * as z from 'zod';
+import { prose } from '../format/fields.ts';
+import { REVIEW_DECISIONS } from '../format/log-entry.ts';
+import { MATCH_VERDICTS } from '../review/vocabulary.ts';
+import { nextCursor, pathFields, sha, time } from './common.ts';
+
+export const review = z
+  .object({
+    decision: z.enum(REVIEW_DECISIONS),
+    reviewer: z.string().describe("The name of the reviewer's token or identity"),
+    on_behalf_of: z.string().nullable().describe('The person for whom a dashboard says that it acts'),
+    note: z.string().nullable(),
+    at: time,
+    checkpoints: z.array(z.object({ repository: z.string(), id: z.string(), sha })),
+    stale: z.boolean().describe("The run's files have changed since"),
+  })
+  .meta({ id: 'Review' });
+
+export const reviewRequest = z
+  .object({
+    decision: z.enum(REVIEW_DECISIONS),
+    note: prose.nullish(),
+    on_behalf_of: z.string().min(1).max(256).nullish(),
+    checkpoints: z
+      .array(z.object({ repository: z.string(), id: z.string() }))
+      .optional()
+      .describe('The end checkpoints that the reviewer saw. If the run has moved on, the answer is 409'),
+  })
+  .meta({ id: 'ReviewRequest' });
+
+export const reviewsAnswer = z.object({ reviews: z.array(review), next_cursor: nextCursor });
+
+export const MATCH_FILES_PER_REQUEST = 1000;
+
+export const matchRequest = z
+  .object({
+    remote: z.string().min(1).max(512).nullable(),
+    runs: z.array(z.string()).max(100).optional().describe("Runs to try beside the remote's latest"),
+    files: z
+      .array(
+        z.object({
+          ...pathFields,
+          blob: sha.nullable().describe("The file's blob at the branch's head; null where the branch deletes it"),
+          mode: z.string().optional().describe('Its mode there, such as 100644'),
+        }),
+      )
+      .max(MATCH_FILES_PER_REQUEST),
+  })
+  .meta({ id: 'MatchRequest' });
+
+export const matchedFile = z
+  .object({ ...pathFields, status: z.enum(MATCH_VERDICTS), run_id: z.string().nullable() })
+  .meta({ id: 'MatchedFile' });
+
+export const matchAnswer = z.object({
+  files: z.array(matchedFile),
+  complete: z.boolean().describe('False where older runs of the remote were not tried'),
+});
+
+export type Review = z.infer<typeof review>;
+export type ReviewRequest = z.infer<typeof reviewRequest>;
+export type MatchRequest = z.infer<typeof matchRequest>;
+export type MatchedFile = z.infer<typeof matchedFile>;
+export type MatchAnswer = z.infer<typeof matchAnswer>;

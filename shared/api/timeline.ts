@@ -1,0 +1,85 @@
+import * as z from 'zod';
+import { CHECKPOINT_KINDS } from '../format/manifest.ts';
+import { diffstat, nextCursor, sha, time } from './common.ts';
+
+export const generation = z
+  .object({
+    id: z.string(),
+    started_at: time,
+    ended_at: time.nullable(),
+    exit_code: z.int().nullable(),
+    discontinuous: z.boolean().describe('It did not start with the tree that the generation before it ended with'),
+  })
+  .meta({ id: 'Generation' });
+
+export const task = z
+  .object({
+    call_id: z.string(),
+    repository: z.string(),
+    generation: z.string(),
+    started_at: time,
+    ended_at: time.nullable(),
+    exit_code: z.int().nullable(),
+    start_sha: sha.nullable(),
+    end_sha: sha.nullable(),
+    start_checkpoint: z.string().nullable(),
+    end_checkpoint: z.string().nullable(),
+    ...diffstat,
+    prompt: z.string().nullable(),
+    reply: z.string().nullable(),
+    recovered: z.boolean().describe('It was cut short, and `rundiff recover` ended it'),
+  })
+  .meta({ id: 'Task' });
+
+export const checkpoint = z
+  .object({
+    id: z.string(),
+    repository: z.string(),
+    generation: z.string(),
+    kind: z.enum(CHECKPOINT_KINDS),
+    call_id: z.string().nullable(),
+    sha: sha.describe("The commit in the agent's clone"),
+    tree_sha: sha
+      .nullable()
+      .describe('The uploaded tree. While secret values are registered, it needs the `download` scope'),
+    taken_at: time,
+    received_at: time.nullable().describe('Null only when read from the local journal'),
+  })
+  .meta({ id: 'Checkpoint' });
+
+export const gap = z
+  .object({
+    repository: z.string(),
+    generation: z.string(),
+    kind: z.enum(CHECKPOINT_KINDS),
+    call_id: z.string().nullable(),
+    at: time,
+    reason: z.string(),
+  })
+  .meta({ id: 'Gap', description: 'A checkpoint that should have been taken and was not' });
+
+export const testRun = z
+  .object({
+    repository: z.string(),
+    checkpoint: z.string(),
+    command: z.string(),
+    scoped: z.boolean().describe('Only the touched paths were tested'),
+    outcome: z.enum(['passed', 'failed', 'timed_out']),
+    exit_code: z.int().nullable(),
+    duration: z.number(),
+    output: z.string(),
+    at: time,
+  })
+  .meta({ id: 'TestRun' });
+
+export const generationsAnswer = z.object({ generations: z.array(generation), next_cursor: nextCursor });
+export const tasksAnswer = z.object({ tasks: z.array(task), next_cursor: nextCursor });
+export const checkpointsAnswer = z.object({ checkpoints: z.array(checkpoint), next_cursor: nextCursor });
+export const gapsAnswer = z.object({ gaps: z.array(gap), next_cursor: nextCursor });
+export const testsAnswer = z.object({ tests: z.array(testRun), next_cursor: nextCursor });
+
+export type Generation = z.infer<typeof generation>;
+export type Task = z.infer<typeof task>;
+export type Checkpoint = z.infer<typeof checkpoint>;
+export type Gap = z.infer<typeof gap>;
+export type TestRun = z.infer<typeof testRun>;

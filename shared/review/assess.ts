@@ -1,0 +1,135 @@
+import { comparePaths, type GitPath } from '../git/path.ts';
+import { globMatcher } from './globs.ts';
+import { pathFlags } from './path-flags.ts';
+import {
+  type Attribution,
+  type ContentFlag,
+  FILE_FLAGS,
+  type FileFlag,
+  type FileStatus,
+  type PathList,
+  type ScopeVerdict,
+} from './vocabulary.ts';
+
+/** One file of a diff. `old_path` is set only for a rename. */
+export interface ObservedChange {
+  path: GitPath;
+  old_path: GitPath | null;
+  status: FileStatus;
+  /** As git writes them, such as `100644`; null for a side that does not exist. */
+  old_mode: string | null;
+  mode: string | null;
+  content_flags: readonly ContentFlag[];
+}
+
+type Paths = Pick<ReadonlySet<GitPath>, 'has' | 'keys'>;
+
+/** What one repository's checkpoints said of its paths. Dirty means differing from HEAD, or untracked. */
+export interface PathHistory {
+  dirtyAtStart: Paths;
+  dirtyAtEnd: Paths;
+  /** At any checkpoint. */
+  everDirty: Paths;
+  /** In a commit that has this run's trailer. */
+  ownCommitted: Paths;
+  /** These two are as of the latest checkpoint. */
+  masked: Paths;
+  omitted: Paths;
+}
+
+/** What the run's generations declared, taken together. */
+export interface Rules {
+  scope: readonly string[];
+  hostLanes: readonly string[];
+  /** This repository's claimed paths. Null where the run claimed nothing in any repository. */
+  claims: readonly GitPath[] | null;
+}
+
+export interface Findings extends Record<PathList, GitPath[]> {
+  /** A path is excluded only for want of a trailer. */
+  unverified: boolean;
+  flagged: Partial<Record<FileFlag, GitPath[]>>;
+}
+
+export interface Annotation {
+  attribution: Attribution;
+  flags: FileFlag[];
+}
+
+const EXECUTABLE = '100755';
+
+const pathsOf = (change: ObservedChange): GitPath[] =>
+  change.old_path === null ? [change.path] : [change.old_path, change.path];
+
+function attributionOf(change: ObservedChange, history: PathHistory, inLane: (path: string) => boolean): Attribution {
+  const paths = pathsOf(change);
+  if (paths.every(inLane)) return 'concurrent_host_lane';
+  if (paths.some((path) => history.dirtyAtStart.has(path))) return 'baseline_dirty_ambiguous';
+  // It equalled HEAD at both ends, and it changed, so the two HEADs differ there.
+  if (!paths.some((path) => history.dirtyAtEnd.has(path))) return 'committed_during_run';
+  return change.status === 'added' ? 'appeared_during_run' : 'run_exclusive';
+}
+
+function flagsOf(change: ObservedChange, history: PathHistory): FileFlag[] {
+  const flags = new Set<FileFlag>([...pathsOf(change).flatMap(pathFlags), ...change.content_flags]);
+  if (history.masked.has(change.path)) flags.add('masked_secret');
+  if (history.omitted.has(change.path)) flags.add('omitted');
+  if (change.mode === EXECUTABLE && change.old_mode !== EXECUTABLE) flags.add('new_executable');
+  return FILE_FLAGS.filter((flag) => flags.has(flag));
+}
+
+export function annotator(
+  history: PathHistory,
+  rules: Pick<Rules, 'hostLanes'>,
+): (change: ObservedChange) => Annotation {
+  const inLane = globMatcher(rules.hostLanes);
+  return (change) => ({ attribution: attributionOf(change, history, inLane), flags: flagsOf(change, history) });
+}
+
+function judgeScope(
+  changed: GitPath[],
+  history: PathHistory,
+  rules: Rules,
+): Pick<Findings, 'violations' | 'excluded' | 'unverified'> {
+  const found = { violations: [] as GitPath[], excluded: [] as GitPath[], unverified: false };
+  if (rules.scope.length === 0) return found;
+  const [inScope, inLane] = [globMatcher(rules.scope), globMatcher(rules.hostLanes)];
+  for (const path of changed.filter((path) => !inScope(path))) {
+    if (inLane(path)) found.excluded.push(path);
+    else if (history.everDirty.has(path) || history.ownCommitted.has(path)) found.violations.push(path);
+    else {
+      found.excluded.push(path);
+      found.unverified = true;
+    }
+  }
+  return found;
+}
+
+/** Holds a repository's whole change, start to end, against what the run declared. Every list is in git's order. */
+export function assessRepository(changes: readonly ObservedChange[], history: PathHistory, rules: Rules): Findings {
+  const changed = new Set(changes.flatMap(pathsOf));
+  const ordered = [...changed].sort(comparePaths);
+  const claimed = new Set(rules.claims);
+  const flagged: Findings['flagged'] = {};
+  for (const change of changes) {
+    for (const flag of flagsOf(change, history)) {
+      flagged[flag] ??= [];
+      flagged[flag].push(change.path);
+    }
+  }
+  return {
+    ...judgeScope(ordered, history, rules),
+    unreported: rules.claims ? ordered.filter((path) => !claimed.has(path)) : [],
+    unobserved: [...claimed].filter((path) => !changed.has(path)).sort(comparePaths),
+    committed_only: [...history.dirtyAtStart.keys()]
+      .filter((path) => !history.dirtyAtEnd.has(path) && !changed.has(path))
+      .sort(comparePaths),
+    flagged,
+  };
+}
+
+export function scopeVerdict(found: { declared: boolean; violated: boolean; unverified: boolean }): ScopeVerdict {
+  if (!found.declared) return 'undeclared';
+  if (found.violated) return 'violated';
+  return found.unverified ? 'unverified' : 'within';
+}
