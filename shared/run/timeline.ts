@@ -1,7 +1,7 @@
-import type { CallId } from '../../shared/ids.ts';
-import type { LegTree, Recorded, RecordedCheckpoint, RunState } from '../log/state.ts';
+import type { CallId } from '../ids.ts';
 import { type Generation, generationsOf, markDiscontinuities } from './generations.ts';
 import { type Leg, repositoriesOf } from './repositories.ts';
+import type { LegTree, Recorded, RecordedCheckpoint, RunState } from './state.ts';
 import { tasksOf } from './tasks.ts';
 
 /** `repository` and `call_id` are as served, which differs from what the machine said only where names clashed. */

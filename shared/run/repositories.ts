@@ -1,6 +1,6 @@
-import { remoteKey } from '../../shared/format/keys.ts';
-import { checkpointsOf, type RunState } from '../log/state.ts';
+import { remoteKey } from '../format/keys.ts';
 import { byOrder, type Generation, generationKey, later, padded } from './generations.ts';
+import { checkpointsOf, type RunState } from './state.ts';
 import type { Checkpoint, Repository } from './timeline.ts';
 
 export interface Leg {

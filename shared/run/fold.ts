@@ -1,6 +1,6 @@
-import type { LogEntry, StoredBundle } from '../../shared/format/log-entry.ts';
-import type { Manifest, RunEvent } from '../../shared/format/manifest.ts';
-import { FORMAT } from '../../shared/format/version.ts';
+import type { LogEntry, StoredBundle } from '../format/log-entry.ts';
+import type { Manifest, RunEvent } from '../format/manifest.ts';
+import { FORMAT } from '../format/version.ts';
 import {
   checkpointsOf,
   type EntryOf,

@@ -1,7 +1,7 @@
-import type { Actor, BaseRecord, LogEntry, StoredBundle } from '../../shared/format/log-entry.ts';
-import type { CheckpointEvent, EventOf } from '../../shared/format/manifest.ts';
-import type { FORMAT } from '../../shared/format/version.ts';
-import type { AgentId, RunId } from '../../shared/ids.ts';
+import type { Actor, BaseRecord, LogEntry, StoredBundle } from '../format/log-entry.ts';
+import type { CheckpointEvent, EventOf } from '../format/manifest.ts';
+import type { FORMAT } from '../format/version.ts';
+import type { AgentId, RunId } from '../ids.ts';
 
 export type EntryOf<Type extends LogEntry['type']> = Extract<LogEntry, { type: Type }>;
 

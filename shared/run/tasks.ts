@@ -1,4 +1,4 @@
-import type { CallId } from '../../shared/ids.ts';
+import type { CallId } from '../ids.ts';
 import { byOrder } from './generations.ts';
 import { byArrival } from './repositories.ts';
 import type { Repository, Task } from './timeline.ts';

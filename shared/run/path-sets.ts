@@ -1,5 +1,5 @@
-import { comparePaths, type GitPath } from '../../shared/git/path.ts';
-import type { Omission } from '../../shared/omissions.ts';
+import { comparePaths, type GitPath } from '../git/path.ts';
+import type { Omission } from '../omissions.ts';
 import type { Checkpoint, Repository } from './timeline.ts';
 
 /** What attribution and flags need to know about the stretch between two checkpoints. Each list is sorted. */

@@ -1,4 +1,4 @@
-import type { Machine, Recorded, RunState } from '../log/state.ts';
+import type { Machine, Recorded, RunState } from './state.ts';
 import type { Repository } from './timeline.ts';
 
 export interface Generation {
