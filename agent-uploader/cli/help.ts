@@ -1,0 +1,58 @@
+import { flagsOf } from './arguments.ts';
+import type { Command } from './command.ts';
+import type { CommandTable } from './registry.ts';
+
+const WIDTH = 100;
+
+function wrap(text: string, indent: number): string {
+  const lines = text.match(new RegExp(`\\S.{0,${WIDTH - indent - 1}}(?=\\s|$)|\\S+`, 'g')) ?? [];
+  return lines.join(`\n${' '.repeat(indent)}`);
+}
+
+function columns(rows: [string, string][], width = Math.max(...rows.map(([name]) => name.length))): string {
+  return rows.map(([name, text]) => `  ${name.padEnd(width)}  ${wrap(text, width + 4)}`).join('\n');
+}
+
+export function usageOf(name: string, command: Command): string {
+  const wrapped = { required: ['-- CMD...'], optional: ['[-- CMD...]'], none: [] }[command.wraps ?? 'none'];
+  return ['rundiff', name, ...(command.args ?? []), '[FLAGS]', ...wrapped].join(' ');
+}
+
+export function flagRows(command: Command): [usage: string, help: string][] {
+  return [...flagsOf(command)].map(([name, { short, value, multiple, help }]) => [
+    `${short ? `-${short}, ` : ''}--${name}${value ? ` ${value}` : ''}${multiple ? '...' : ''}`,
+    help,
+  ]);
+}
+
+export function commandHelp(name: string, command: Command): string {
+  return [
+    wrap(command.summary, 0),
+    `Usage: ${usageOf(name, command)}`,
+    ...(command.description?.split('\n\n').map((paragraph) => wrap(paragraph.replaceAll('\n', ' '), 0)) ?? []),
+    `Flags:\n${columns(flagRows(command))}`,
+    `Example${command.examples.length > 1 ? 's' : ''}:\n${command.examples.map((line) => `  ${line}`).join('\n')}`,
+  ].join('\n\n');
+}
+
+/** Every command, or those whose first word is `family`. */
+export async function overview(table: CommandTable, family?: string): Promise<string> {
+  const entries = Object.entries(table).filter(
+    ([name, { group }]) => group && (!family || name.startsWith(`${family} `)),
+  );
+  const width = Math.max(...entries.map(([name]) => name.length));
+  const groups = new Map<string | null, [string, string][]>();
+  const examples: string[] = [];
+  for (const [name, { group, load }] of entries) {
+    const command = (await load()).default;
+    groups.set(group, [...(groups.get(group) ?? []), [name, command.summary]]);
+    examples.push(...command.examples);
+  }
+  return [
+    ...(family ? [] : ['rundiff keeps what coding agents did after their machines are gone.']),
+    `Usage: rundiff ${family ? `${family} ` : ''}COMMAND [FLAGS]`,
+    ...[...groups].map(([group, rows]) => `${group}:\n${columns(rows, width)}`),
+    `Example:\n  ${examples[0]}`,
+    'Each command takes --help. `rundiff --version` prints the version.',
+  ].join('\n\n');
+}

@@ -1,0 +1,12 @@
+import type { Command } from './command.ts';
+
+export interface CommandEntry {
+  /** Its heading in the help. Null for a command that only rundiff itself starts. */
+  group: 'Record' | 'Deliver' | 'Review' | 'Act on a review' | 'Audit' | 'Set up' | null;
+  load(): Promise<{ default: Command }>;
+}
+
+export type CommandTable = Record<string, CommandEntry>;
+
+/** Each is loaded only when it is used, so that a checkpoint pays for no other command. */
+export const COMMANDS: CommandTable = {};

@@ -1,0 +1,54 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { RundiffError } from '../../shared/errors.ts';
+import type { RunId } from '../../shared/ids.ts';
+import { foldersUpFrom } from '../settings/places.ts';
+import type { Settings } from '../settings/settings.ts';
+import { listDir, makePrivateDir, readIfPresent, writeAtomically } from './files.ts';
+import { listRunIds } from './run.ts';
+
+const pointersDir = (settings: Settings): string => join(settings.home, 'folders');
+const pointerName = (folder: string): string => createHash('sha256').update(folder).digest('hex').slice(0, 32);
+
+/** Sorts by time, such as `20260314-092653-a1b2c3`. */
+export function newRunId(now = new Date()): RunId {
+  const stamp = now.toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
+  return `${stamp}-${randomBytes(3).toString('hex')}` as RunId;
+}
+
+/** Lets later commands in these folders, or under them, find the run without being told. */
+export function rememberRun(settings: Settings, id: RunId, folders: string[]): void {
+  const dir = makePrivateDir(pointersDir(settings));
+  for (const folder of new Set(folders)) {
+    const pointer = join(dir, pointerName(folder));
+    if (readIfPresent(pointer)?.toString() !== id) writeAtomically(pointer, id, { sync: false });
+  }
+}
+
+/** Drops the pointers to runs that have been removed. */
+export function forgetRemovedRuns(settings: Settings): void {
+  const kept = new Set<string | undefined>(listRunIds(settings));
+  for (const name of listDir(pointersDir(settings))) {
+    const pointer = join(pointersDir(settings), name);
+    if (!kept.has(readIfPresent(pointer)?.toString())) rmSync(pointer, { force: true });
+  }
+}
+
+/** The run that the settings name, or else the one last started in this folder or the nearest above it. */
+export function findCurrentRunId(settings: Settings): RunId | null {
+  if (settings.runId) return settings.runId;
+  for (const folder of [...(settings.repos ? [settings.repos] : []), ...foldersUpFrom(settings.cwd)]) {
+    const id = readIfPresent(join(pointersDir(settings), pointerName(folder)))?.toString();
+    if (id) return id as RunId;
+  }
+  return null;
+}
+
+export function currentRunId(settings: Settings): RunId {
+  const id = findCurrentRunId(settings);
+  if (id) return id;
+  const message =
+    'No run was started in this folder. Name one with --run or RUNDIFF_RUN_ID, or begin with `rundiff start`.';
+  throw new RundiffError('invalid', 'no_run', message);
+}

@@ -1,0 +1,114 @@
+import {
+  closeSync,
+  fdatasyncSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { hasCode, RundiffError } from '../../shared/errors.ts';
+import { isGone, ownedName } from './processes.ts';
+
+const TEMP_PREFIX = '.tmp.';
+
+/** A fresh name in `dir` that says which process owns it, so that `sweepTemps` can clear it after a kill. */
+export function tempPath(dir: string): string {
+  return join(dir, TEMP_PREFIX + ownedName());
+}
+
+/** Removes what dead processes left under `tempPath(dir)`. */
+export function sweepTemps(dir: string): void {
+  for (const name of listDir(dir)) {
+    if (name.startsWith(TEMP_PREFIX) && isGone(name.slice(TEMP_PREFIX.length), join(dir, name), 3_600_000)) {
+      rmSync(join(dir, name), { recursive: true, force: true });
+    }
+  }
+}
+
+export function makePrivateDir(dir: string): string {
+  mkdirSync(dir, { recursive: true, mode: 0o700 });
+  return dir;
+}
+
+export function syncDir(dir: string): void {
+  const fd = openSync(dir, 'r');
+  try {
+    fsyncSync(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Replaces a file whole or not at all. Only a cache, whose reader expects damage, should go without `sync`. */
+export function writeAtomically(file: string, data: string | Uint8Array, { sync = true, mode = 0o600 } = {}): void {
+  const temp = tempPath(dirname(file));
+  try {
+    const fd = openSync(temp, 'wx', mode);
+    try {
+      writeFileSync(fd, data);
+      if (sync) fdatasyncSync(fd);
+    } finally {
+      closeSync(fd);
+    }
+    renameSync(temp, file);
+    if (sync) syncDir(dirname(file));
+  } catch (error) {
+    rmSync(temp, { force: true });
+    throw explainDiskError(error, file);
+  }
+}
+
+export function readIfPresent(file: string): Buffer | null {
+  try {
+    return readFileSync(file);
+  } catch (error) {
+    if (hasCode(error, 'ENOENT', 'ENOTDIR')) return null;
+    throw error;
+  }
+}
+
+/** Reads a file that rundiff wrote itself. Null if it is not there. */
+export function readJson<T>(file: string): T | null {
+  const bytes = readIfPresent(file);
+  try {
+    return bytes && JSON.parse(bytes.toString());
+  } catch (cause) {
+    throw damagedState(file, cause);
+  }
+}
+
+/** Empty if the folder is not there. */
+export function listDir(dir: string): string[] {
+  try {
+    return readdirSync(dir);
+  } catch (error) {
+    if (hasCode(error, 'ENOENT', 'ENOTDIR')) return [];
+    throw error;
+  }
+}
+
+export function damagedState(where: string, cause?: unknown): RundiffError {
+  const message = `${where} is damaged. Move that run's folder aside, and go on under a new run id.`;
+  return new RundiffError('corrupt', 'damaged_state', message, { cause });
+}
+
+/** Gives a full or unwritable disk a next step. Any other error comes back as it is. */
+export function explainDiskError(
+  error: unknown,
+  path = (error as { path?: string } | null)?.path ?? 'a file',
+): unknown {
+  if (hasCode(error, 'ENOSPC', 'EDQUOT', 'EFBIG')) {
+    const message = `There is no room on the disk to write ${path}. Free some space (see \`rundiff prune\`) and try again.`;
+    return new RundiffError('failed', 'disk_full', message, { cause: error });
+  }
+  if (hasCode(error, 'EACCES', 'EPERM', 'EROFS')) {
+    const message = `Access to ${path} is denied. Check its permissions, or set RUNDIFF_HOME to a folder that you can write to.`;
+    return new RundiffError('failed', 'access_denied', message, { cause: error });
+  }
+  return error;
+}

@@ -1,0 +1,107 @@
+// Builds dist/. `--cli-only` leaves out what tests of the command line do not need.
+import { execFileSync } from 'node:child_process';
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+
+const AGENT_FILE_LIMIT = 1_000_000;
+const SHEBANG = '#!/usr/bin/env node';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const dist = join(root, 'dist');
+const cliOnly = process.argv.includes('--cli-only');
+const { version, dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+
+const common = {
+  absWorkingDir: root,
+  outdir: dist,
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  mainFields: ['module', 'main'],
+  legalComments: 'eof',
+  write: false,
+  logLevel: 'warning',
+};
+
+/** Bundled CommonJS packages call `require`, which a module does not have. */
+const modules = (entryPoints, options) => ({
+  ...common,
+  entryPoints,
+  format: 'esm',
+  external: Object.keys(dependencies),
+  define: { BUILT_VERSION: JSON.stringify(version), BUILT_PROGRAM_FILE: 'builtProgramFile' },
+  banner: {
+    js: `import { createRequire as builtCreateRequire } from 'node:module';
+import { fileURLToPath as builtFileURLToPath } from 'node:url';
+const require = builtCreateRequire(import.meta.url);
+const builtProgramFile = builtFileURLToPath(new URL('rundiff.js', import.meta.url));`,
+  },
+  ...options,
+});
+
+/** Valid both as a module and as CommonJS, so that it runs under any name, in any folder. */
+const agentFile = {
+  ...common,
+  entryPoints: { 'rundiff-agent': 'bin/rundiff-agent.ts' },
+  format: 'iife',
+  minify: true,
+  define: {
+    BUILT_VERSION: JSON.stringify(version),
+    BUILT_PROGRAM_FILE: 'builtProgramFile',
+    'import.meta.url': 'undefined',
+  },
+  banner: {
+    js: `import('node:module').then(({ createRequire }) => {
+const builtProgramFile = process.argv[1], require = createRequire(builtProgramFile);`,
+  },
+  footer: { js: '});' },
+  supported: { 'dynamic-import': false },
+};
+
+/** Each file is replaced in one step, so a command that runs meanwhile never reads half of one. */
+function install({ path, text }) {
+  const executable = /rundiff(-agent)?\.js$/.test(path);
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(`${path}.${process.pid}`, executable ? `${SHEBANG}\n${text}` : text);
+  if (executable) chmodSync(`${path}.${process.pid}`, 0o755);
+  renameSync(`${path}.${process.pid}`, path);
+}
+
+function runScript(name) {
+  const script = join(root, 'scripts', name);
+  if (existsSync(script)) execFileSync(process.execPath, [script], { cwd: root, stdio: 'inherit' });
+}
+
+runScript('build-page.mjs');
+
+const libraries = Object.entries({ index: 'agent-uploader/index.ts', client: 'shared/client/index.ts' }).filter(
+  ([, file]) => existsSync(join(root, file)),
+);
+const results = await Promise.all([
+  build(modules({ rundiff: 'bin/rundiff.ts' }, { splitting: true, chunkNames: 'part-[name]-[hash]' })),
+  build(modules(Object.fromEntries(libraries))),
+  build(agentFile),
+]);
+const files = results.flatMap((result) => result.outputFiles);
+files.forEach(install);
+for (const name of readdirSync(dist)) {
+  if (name.startsWith('part-') && !files.some(({ path }) => path === join(dist, name)))
+    rmSync(join(dist, name), { force: true });
+}
+
+const agentBytes = results[2].outputFiles[0].contents.length;
+if (agentBytes >= AGENT_FILE_LIMIT)
+  throw new Error(`dist/rundiff-agent.js is ${agentBytes} bytes, and must stay under 1 MB.`);
+
+if (!cliOnly) runScript('build-functions.mjs');
