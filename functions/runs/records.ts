@@ -1,0 +1,109 @@
+import type { Diffstat, StoredObject } from '../../shared/format/fields.ts';
+import type { Actor } from '../../shared/format/log-entry.ts';
+import type { CheckpointKind } from '../../shared/format/manifest.ts';
+import type { AgentId, CallId, ObjectId, RunId } from '../../shared/ids.ts';
+import type { FileFlag, PathList } from '../../shared/review/vocabulary.ts';
+import type { EntryOf, Recorded } from '../../shared/run/state.ts';
+
+/** One end of a diff. */
+export interface CheckpointRef {
+  id: string;
+  sha: ObjectId;
+  tree_sha: ObjectId;
+}
+
+/** Why a diff cannot be worked out. Only the first mends itself, when a machine sends its whole tree. */
+export type Obstacle = 'tree_incomplete' | 'limit_exceeded' | 'corrupt_bundle';
+
+export interface RepositoryRecord extends Diffstat {
+  name: string;
+  remote: string | null;
+  /** Every remote that it ever had. A limited token needs them all. */
+  remotes: string[];
+  /** These two are as of the latest checkpoint. */
+  branch: string | null;
+  head_sha: ObjectId | null;
+  start: CheckpointRef;
+  /** What the counts run to: the latest checkpoint, unless `behind` says why not. */
+  end: CheckpointRef;
+  behind: Obstacle | null;
+  provisional: boolean;
+  tree_complete: boolean;
+  omitted_total: number;
+  /** The latest full test of the end's tree. */
+  tested: Recorded<'test'>['outcome'] | 'untested';
+  totals: Record<PathList, number>;
+  flagged: Partial<Record<FileFlag, number>>;
+  unverified: boolean;
+  gaps_total: number;
+  tasks_total: number;
+  /** The last log entry that bore on it. A cached object from before that is out of date. */
+  changed_at: number;
+}
+
+export interface ReviewRecord
+  extends Pick<EntryOf<'review'>, 'number' | 'by' | 'received_at' | 'decision' | 'on_behalf_of' | 'note'> {
+  /** All of them, unless the row would grow too large. */
+  checkpoints: EntryOf<'review'>['checkpoints'];
+  checkpoints_total: number;
+}
+
+export interface RunRecord {
+  id: RunId;
+  agent_id: AgentId;
+  owner: Actor;
+  status: 'running' | 'ended' | 'sealed';
+  /** From then on a running run reads as `interrupted`. */
+  silent_at: string | null;
+  /** All of them, unless the row would grow too large; each has a row of its own too. */
+  repos: RepositoryRecord[];
+  repos_total: number;
+  labels: Record<string, string>;
+  /** The beginning of the first one given. */
+  prompt: string | null;
+  scope_declared: boolean;
+  claims_declared: boolean;
+  discontinuous_total: number;
+  gaps_total: number;
+  tasks_total: number;
+  /** The latest. It is stale unless it names the latest checkpoint of every repository. */
+  review: (ReviewRecord & { stale: boolean }) | null;
+  started_at: string;
+  updated_at: string;
+  ended_at: string | null;
+  exit_code: number | null;
+  tree_complete: boolean;
+  sealed_at: string | null;
+  hold: { by: Actor; reason: string | null; at: string } | null;
+}
+
+export interface TaskRecord {
+  call_id: CallId;
+  /** The id that its machine gave, where another machine had used that before. */
+  repeats: CallId | null;
+  repository: string;
+  generation: string;
+  started_at: string;
+  ended_at: string | null;
+  exit_code: number | null;
+  start: CheckpointRef;
+  end: CheckpointRef | null;
+  /** Null while it is open, or where `behind` says why. */
+  diffstat: Diffstat | null;
+  behind: Obstacle | null;
+  /** All that its diff needs, where they are few and small. */
+  steps: StoredObject[] | null;
+  prompt: string | null;
+  reply: string | null;
+  recovered: boolean;
+  changed_at: number;
+}
+
+export interface CheckpointRecord extends CheckpointRef {
+  repository: string;
+  generation: string;
+  kind: CheckpointKind;
+  call_id: CallId | null;
+  taken_at: string;
+  received_at: string;
+}
