@@ -1,0 +1,21 @@
+import { type Entry, MODE } from '../git/tree.ts';
+import type { ObjectId } from '../ids.ts';
+
+const SNIFFED_BYTES = 8000;
+const NOTHING = Buffer.alloc(0);
+
+/** Git's test: a NUL byte near the start. */
+export function isBinary(data: Buffer): boolean {
+  return data.subarray(0, SNIFFED_BYTES).includes(0);
+}
+
+/** The blobs behind these sides of a change. A gitlink names a commit of another repository, so it has none. */
+export function blobIds(...sides: (Entry | null)[]): ObjectId[] {
+  return sides.filter((side): side is Entry => side !== null && side.mode !== MODE.gitlink).map(({ id }) => id);
+}
+
+/** What a diff shows for one side of a change. */
+export function sideContent(side: Entry | null, blob: (id: ObjectId) => Buffer): Buffer {
+  if (!side) return NOTHING;
+  return side.mode === MODE.gitlink ? Buffer.from(`Subproject commit ${side.id}\n`) : blob(side.id);
+}

@@ -1,0 +1,83 @@
+import type { ObjectReader } from '../git/object.ts';
+import { DIFF_CAP_BYTES, KiB } from '../limits.ts';
+import type { FileChange } from './change.ts';
+import { NEWLINE } from './lines.ts';
+import { type PatchOptions, writePatch } from './write-patch.ts';
+
+/** A place in a patch: a file's number, and an offset into the raw bytes of that file's part. */
+export interface PatchPosition {
+  file: number;
+  offset: number;
+}
+
+export interface CutOptions extends PatchOptions {
+  /** The `next` of the piece before. */
+  from?: PatchPosition | undefined;
+  /** Measure the bytes as they are, and not as the text that they decode to. */
+  raw?: boolean | undefined;
+}
+
+export interface PatchPiece {
+  /** Always the patch's own bytes. `toString()` gives the text, with U+FFFD for what is not UTF-8. */
+  bytes: Buffer;
+  /** Null if the patch ends here. */
+  next: PatchPosition | null;
+}
+
+/** The most of a piece that is given up in order to end on a whole line. */
+const MAX_DROPPED_BYTES = 4 * KiB;
+
+/** One piece of a patch, of at most 256 KiB. Files before `from` and after the cut are not compared. */
+export async function cutPatch(
+  reader: ObjectReader,
+  files: readonly FileChange[],
+  options: CutOptions = {},
+): Promise<PatchPiece> {
+  const from = options.from ?? { file: 0, offset: 0 };
+  const parts: Buffer[] = [];
+  let gathered = 0;
+  for await (const whole of writePatch(reader, files.slice(from.file), options)) {
+    const part = parts.length === 0 ? whole.subarray(from.offset) : whole;
+    parts.push(part);
+    gathered += part.length;
+    if (gathered > DIFF_CAP_BYTES) break;
+  }
+  // Decoding never shortens, so one byte past the cap is enough to see that there is more.
+  const bytes = Buffer.concat(parts, Math.min(gathered, DIFF_CAP_BYTES + 1));
+  const end = pieceEnd(bytes, options.raw ?? false);
+  if (end === bytes.length) return { bytes, next: null };
+
+  let nth = 0;
+  let offset = end;
+  while (offset >= (parts[nth] as Buffer).length) offset -= (parts[nth++] as Buffer).length;
+  return {
+    bytes: bytes.subarray(0, end),
+    next: { file: from.file + nth, offset: nth === 0 ? from.offset + offset : offset },
+  };
+}
+
+function pieceEnd(bytes: Buffer, raw: boolean): number {
+  const measure = (end: number): number => (raw ? end : Buffer.byteLength(bytes.toString('utf8', 0, end)));
+  const fits = (end: number): boolean => measure(characterStart(bytes, end)) <= DIFF_CAP_BYTES;
+  if (measure(bytes.length) <= DIFF_CAP_BYTES) return bytes.length;
+
+  let high = Math.min(bytes.length - 1, DIFF_CAP_BYTES);
+  for (let low = fits(high) ? high : 0; low < high; ) {
+    const middle = Math.ceil((low + high) / 2);
+    if (fits(middle)) low = middle;
+    else high = middle - 1;
+  }
+  const end = characterStart(bytes, high);
+  const lineEnd = bytes.lastIndexOf(NEWLINE, end - 1) + 1;
+  return DIFF_CAP_BYTES - measure(lineEnd) <= MAX_DROPPED_BYTES ? lineEnd : end;
+}
+
+/** The nearest place at or before `at` where a cut splits no UTF-8 sequence. */
+function characterStart(bytes: Buffer, at: number): number {
+  for (let start = at; start >= 0 && start > at - 4; start--) {
+    const byte = bytes[start] as number;
+    if (byte >= 0xc0) return start;
+    if (byte < 0x80) break;
+  }
+  return at;
+}

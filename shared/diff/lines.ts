@@ -1,0 +1,57 @@
+export const NEWLINE = 0x0a;
+
+/** Git's whitespace, which leaves out the form feed and the vertical tab. */
+export function isWhitespace(byte: number | undefined): boolean {
+  return byte === 0x20 || byte === 0x09 || byte === NEWLINE || byte === 0x0d;
+}
+
+/** A last line without a newline counts. */
+export function countLines(data: Buffer): number {
+  let count = data.length > 0 && data[data.length - 1] !== NEWLINE ? 1 : 0;
+  for (let at = 0; at < data.length; at++) if (data[at] === NEWLINE) count++;
+  return count;
+}
+
+/** A file and where its lines start. Lines are numbered from 0 and include their newline. */
+export class Lines {
+  readonly count: number;
+  /** One more than there are lines: the last is the file's length. */
+  readonly starts: Int32Array;
+
+  constructor(readonly data: Buffer) {
+    let starts = new Int32Array(16 + (data.length >> 5));
+    let count = 0;
+    for (let at = 0; at < data.length; ) {
+      at = data.indexOf(NEWLINE, at) + 1 || data.length;
+      if (++count === starts.length) {
+        const grown = new Int32Array(Math.min(2 * count, data.length + 1));
+        grown.set(starts);
+        starts = grown;
+      }
+      starts[count] = at;
+    }
+    this.count = count;
+    this.starts = starts;
+  }
+
+  start(line: number): number {
+    return this.starts[line] as number;
+  }
+
+  slice(start: number, end: number): Buffer {
+    return this.data.subarray(this.start(start), this.start(end));
+  }
+
+  /** The same lines with no whitespace in them, each ended by a newline. */
+  withoutWhitespace(): Lines {
+    const { data } = this;
+    const out = Buffer.allocUnsafe(data.length + 1);
+    let length = 0;
+    for (let at = 0; at < data.length; at++) {
+      const byte = data[at] as number;
+      if (byte === NEWLINE || !isWhitespace(byte)) out[length++] = byte;
+    }
+    if (data.length > 0 && data[data.length - 1] !== NEWLINE) out[length++] = NEWLINE;
+    return new Lines(out.subarray(0, length));
+  }
+}

@@ -1,0 +1,117 @@
+import type { ObjectReader } from '../git/object.ts';
+import { readInBatches, readSizes } from '../git/readers.ts';
+import { isRegularFile } from '../git/tree.ts';
+import type { ObjectId } from '../ids.ts';
+import { groupBy, type Pairing, type Unpaired } from './pairing.ts';
+import { FULL_SCORE, type Sketch, SketchIndex, similarity, sizesAllow, sketchOf } from './similarity.ts';
+
+const RENAME_SCORE = FULL_SCORE * 0.5;
+const NAMESAKE_SCORE = FULL_SCORE * 0.75;
+/** `diff.renameLimit`: with more pairs than its square, only identical files and namesakes are paired. */
+const RENAME_LIMIT = 1000;
+const SHORTLIST_LENGTH = 4;
+const NO_SKETCH: Sketch = { size: 0, buckets: new Int32Array(0), bytes: new Int32Array(0) };
+
+interface Candidate {
+  source: Unpaired;
+  target: Unpaired;
+  score: number;
+  /** The score, with a shared name to break a tie. */
+  rank: number;
+}
+
+const isFile = ({ entry }: Unpaired): boolean => isRegularFile(entry.mode);
+const isWithinLimit = (pairing: Pairing): boolean =>
+  pairing.sources().length * pairing.targets().length <= RENAME_LIMIT ** 2;
+
+/** Pairs files by content: first those that kept their name, then every source against every target. */
+export async function pairSimilar(reader: ObjectReader, pairing: Pairing): Promise<void> {
+  const sources = pairing.sources().filter(isFile);
+  const targets = pairing.targets().filter(isFile);
+  if (sources.length === 0 || targets.length === 0) return;
+  const sizes = await readSizes(
+    reader,
+    [...sources, ...targets].map(({ entry }) => entry.id),
+  );
+  // A link or a gitlink is like nothing else, and no size is near NaN.
+  const sizeOf = (file: Unpaired): number => (isFile(file) ? (sizes.get(file.entry.id) as number) : Number.NaN);
+
+  const namesakes = uniqueNamesakes(pairing).filter(([a, b]) => sizesAllow(sizeOf(a), sizeOf(b), NAMESAKE_SCORE));
+  const sketches = new Map<ObjectId, Sketch>();
+  const sketch = ({ entry }: Unpaired): Sketch => sketches.get(entry.id) ?? NO_SKETCH;
+
+  // Within the limit one wave reads for both passes.
+  if (isWithinLimit(pairing)) await addSketches(reader, worthReading(pairing, sizeOf), sketches);
+  const unread = (pair: Unpaired[]): ObjectId[] => pair.map(({ entry }) => entry.id).filter((id) => !sketches.has(id));
+  for await (const { items, content } of readInBatches(reader, 'blob', namesakes, unread)) {
+    const sketchNow = ({ entry }: Unpaired): Sketch => sketches.get(entry.id) ?? sketchOf(content(entry.id));
+    for (const [source, target] of items) {
+      const score = similarity(sketchNow(source), sketchNow(target));
+      if (score >= NAMESAKE_SCORE) pairing.pair(source, target, score);
+    }
+  }
+
+  if (!isWithinLimit(pairing)) return;
+  await addSketches(reader, worthReading(pairing, sizeOf), sketches);
+  pairBestFirst(pairing, sketch, sizeOf);
+}
+
+/** Pairs with a name that no other source or target has. */
+function uniqueNamesakes(pairing: Pairing): [Unpaired, Unpaired][] {
+  const targetsByName = groupBy(pairing.targets(), ({ name }) => name);
+  return [...groupBy(pairing.sources(), ({ name }) => name)].flatMap(([name, sources]) => {
+    const targets = targetsByName.get(name);
+    return sources.length === 1 && targets?.length === 1 ? [[sources[0], targets[0]] as [Unpaired, Unpaired]] : [];
+  });
+}
+
+/** The files whose size is near enough to that of some file on the other side. */
+function worthReading(pairing: Pairing, sizeOf: (file: Unpaired) => number): Unpaired[] {
+  const near = (files: Unpaired[], others: Unpaired[]): Unpaired[] => {
+    const otherSizes = others.map(sizeOf);
+    return files.filter((file) => {
+      const size = sizeOf(file);
+      return otherSizes.some((other) => sizesAllow(size, other, RENAME_SCORE));
+    });
+  };
+  const sources = pairing.sources();
+  const targets = pairing.targets();
+  return [...near(sources, targets), ...near(targets, sources)];
+}
+
+async function addSketches(reader: ObjectReader, files: Unpaired[], sketches: Map<ObjectId, Sketch>): Promise<void> {
+  const ids = [...new Set(files.map(({ entry }) => entry.id))].filter((id) => !sketches.has(id));
+  for await (const { items, content } of readInBatches(reader, 'blob', ids, (id) => [id])) {
+    for (const id of items) sketches.set(id, sketchOf(content(id)));
+  }
+}
+
+/** Each target shortlists its best sources; then the best pairs of all are taken first. */
+function pairBestFirst(pairing: Pairing, sketch: (file: Unpaired) => Sketch, sizeOf: (file: Unpaired) => number): void {
+  const sources = pairing.sources();
+  const targets = pairing.targets().filter(isFile);
+  if (sources.length === 0 || targets.length === 0) return;
+  const index = new SketchIndex(sources.map(sketch));
+  const sourceSizes = sources.map(sizeOf);
+
+  const candidates = targets.flatMap((target) => {
+    const scores = index.scores(sketch(target));
+    const size = sizeOf(target);
+    // A newcomer takes the place of the first of the worst, and places settle ties, so even hopeless pairs enter.
+    const shortlist: Candidate[] = [];
+    let worst: Candidate | undefined;
+    for (let nth = 0; nth < sources.length; nth++) {
+      const source = sources[nth] as Unpaired;
+      const score = sizesAllow(sourceSizes[nth] as number, size, RENAME_SCORE) ? (scores[nth] as number) : 0;
+      if (worst && 2 * score + 1 <= worst.rank) continue;
+      const rank = 2 * score + (source.name === target.name ? 1 : 0);
+      if (worst && rank <= worst.rank) continue;
+      shortlist[worst ? shortlist.indexOf(worst) : shortlist.length] = { source, target, score, rank };
+      if (shortlist.length === SHORTLIST_LENGTH) worst = shortlist.reduce((a, b) => (b.rank < a.rank ? b : a));
+    }
+    return shortlist.filter(({ score }) => score >= RENAME_SCORE);
+  });
+  for (const { source, target, score } of candidates.sort((a, b) => b.rank - a.rank)) {
+    pairing.pair(source, target, score);
+  }
+}
