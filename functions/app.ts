@@ -1,0 +1,23 @@
+import type { Route, ServedBy } from './http/route.ts';
+import { type App, serveRoutes } from './http/shell.ts';
+import { healthRoute, openApiRoute } from './routes/health.ts';
+import { keyRoutes } from './routes/keys.ts';
+import { secretRoutes } from './routes/secrets.ts';
+import { tokenRoutes } from './routes/tokens.ts';
+import type { Services } from './services.ts';
+
+export const ROUTES: readonly Route[] = [
+  healthRoute,
+  openApiRoute(() => ROUTES),
+  ...tokenRoutes,
+  ...secretRoutes,
+  ...keyRoutes,
+];
+
+/** The whole API, or the part of it that one Lambda serves. */
+export function createApp(services: Services, part?: ServedBy): App {
+  return serveRoutes(
+    services,
+    ROUTES.filter(({ servedBy }) => part === undefined || servedBy === part),
+  );
+}

@@ -1,0 +1,32 @@
+import { RundiffError } from '../../shared/errors.ts';
+import { VERSION_KEY, type VersionRow } from '../secrets/rows.ts';
+import type { Services } from '../services.ts';
+import { isJwt, principalOfJwt } from './federation.ts';
+import type { Principal } from './principal.ts';
+import { keyOfToken, matchesHash, principalOfRow, type TokenRow } from './tokens.ts';
+
+const FIRST_ADMIN: Principal = { owner: 'admin', name: 'admin', scopes: ['admin'] };
+
+async function identify(services: Services, token: string, row: TokenRow | undefined): Promise<Principal> {
+  if (row && matchesHash(token, row.hash)) return principalOfRow(row, services.clock.now());
+  if (isJwt(token)) return principalOfJwt(services, token);
+  if (matchesHash(token, await services.adminTokenHash())) return FIRST_ADMIN;
+  const message = 'This service does not know that token. Check RUNDIFF_TOKEN, and that the URL is the right service.';
+  throw new RundiffError('unauthenticated', 'bad_token', message);
+}
+
+/** One round trip reads both the token and the secrets' version, which nearly every answer needs next. */
+export async function authenticate(
+  services: Services,
+  authorization: string | undefined,
+): Promise<{ principal: Principal; secretsVersion: string | null }> {
+  const token = /^Bearer +(\S+) *$/i.exec(authorization ?? '')?.[1];
+  if (token === undefined) {
+    const message = 'This needs a token. Set RUNDIFF_TOKEN, or send the header "Authorization: Bearer <token>".';
+    throw new RundiffError('unauthenticated', 'missing_token', message);
+  }
+  const tokenKey = keyOfToken(token);
+  const keys = tokenKey ? [VERSION_KEY, tokenKey] : [VERSION_KEY];
+  const [version, row] = await services.table.getMany<VersionRow & TokenRow>(keys);
+  return { principal: await identify(services, token, row), secretsVersion: version?.version ?? null };
+}

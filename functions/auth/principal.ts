@@ -1,0 +1,48 @@
+import type { Scope } from '../../shared/api/tokens.ts';
+import { RundiffError } from '../../shared/errors.ts';
+import type { AgentId, RunId } from '../../shared/ids.ts';
+
+export interface Principal {
+  /** The stable identity that owns runs: `admin`, a token's id, or an issuer and subject. */
+  owner: string;
+  /** For people to read. It grants nothing. */
+  name: string;
+  scopes: Scope[];
+  /** The only agent name that it may upload under. */
+  agentId?: AgentId;
+  /** The only run that it may touch. */
+  runId?: RunId;
+  /** The only remotes that it may touch. Test them with `allowsRemote`, since one may end in `/*`. */
+  remotes?: string[];
+}
+
+export function hasScope({ scopes }: Principal, scope: Scope): boolean {
+  return scopes.includes(scope) || scopes.includes('admin');
+}
+
+/** Any one of `scopes` will do. */
+export function requireScope(principal: Principal, ...scopes: Scope[]): void {
+  if (scopes.some((scope) => hasScope(principal, scope))) return;
+  const needed = scopes.join(' or ');
+  const message = `This needs the scope ${needed}, and the token has ${principal.scopes.join(', ')}. Ask an admin for one that has it.`;
+  throw new RundiffError('forbidden', 'missing_scope', message);
+}
+
+export function allowsRun({ runId }: Principal, run: string): boolean {
+  return runId === undefined || runId === run;
+}
+
+export function requireRun(principal: Principal, run: string): void {
+  if (allowsRun(principal, run)) return;
+  const message = `This token is for the run ${principal.runId} only. Use that run id, or another token.`;
+  throw new RundiffError('forbidden', 'wrong_run', message);
+}
+
+/** A repository with no remote is out of reach of a token that is limited to some. */
+export function allowsRemote({ remotes }: Principal, remote: string | null): boolean {
+  if (remotes === undefined) return true;
+  if (remote === null) return false;
+  return remotes.some((allowed) =>
+    allowed.endsWith('/*') ? remote.startsWith(allowed.slice(0, -1)) : allowed === remote,
+  );
+}

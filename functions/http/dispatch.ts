@@ -1,0 +1,53 @@
+import type { Context } from 'hono';
+import { authenticate } from '../auth/authenticate.ts';
+import { type Principal, requireRun, requireScope } from '../auth/principal.ts';
+import type { Services } from '../services.ts';
+import { bodyOf, checked, queryOf } from './input.ts';
+import { negotiate } from './representation.ts';
+import type { Route } from './route.ts';
+
+export interface RequestState {
+  Variables: { services: Services; route?: string; principal?: Principal; code?: string };
+}
+
+/** Who is asking comes first, so that a caller with no right to a route learns nothing from its validation. */
+async function admit(route: Route, context: Context<RequestState>): Promise<void> {
+  if (route.scope === 'public') return;
+  const { principal, secretsVersion } = await authenticate(context.var.services, context.req.header('authorization'));
+  context.set('principal', principal);
+  context.set('services', { ...context.var.services, secretsVersion });
+  if (route.scope !== 'any') requireScope(principal, ...[route.scope].flat());
+  const runParameter = /^\/api\/runs\/\{(\w+)\}/.exec(route.path)?.[1];
+  if (runParameter) requireRun(principal, context.req.param(runParameter) ?? '');
+}
+
+async function present(route: Route, request: Request, answer: unknown): Promise<Response> {
+  if (answer instanceof Response) {
+    if (route.method !== 'get' || answer.status !== 200) return answer;
+    return negotiate(request, Buffer.from(await answer.arrayBuffer()), new Headers(answer.headers));
+  }
+  if (answer === undefined) return new Response(null, { status: 204 });
+  const headers = new Headers({ 'content-type': 'application/json' });
+  const json = JSON.stringify(answer);
+  if (route.method === 'get') return negotiate(request, Buffer.from(json), headers);
+  return new Response(json, { status: route.status ?? 200, headers });
+}
+
+export async function dispatch(route: Route, context: Context<RequestState>): Promise<Response> {
+  context.set('route', route.path);
+  await admit(route, context);
+  const { services, principal } = context.var;
+  const request = context.req.raw;
+  const url = new URL(request.url);
+  const answer = await route.handle({
+    services,
+    principal,
+    params: checked('path', route.params, context.req.param()),
+    query: checked('query', route.query, queryOf(url, route.query)),
+    headers: route.headers && checked('header', route.headers, context.req.header()),
+    body: route.body && checked('body', route.body, await bodyOf(request)),
+    request,
+    origin: services.settings.publicUrl ?? url.origin,
+  });
+  return present(route, request, answer);
+}

@@ -1,0 +1,44 @@
+import type * as z from 'zod';
+import { describeIssues } from '../../shared/deployment.ts';
+import { RundiffError } from '../../shared/errors.ts';
+import { checkLimit } from '../../shared/limits.ts';
+
+export function checked(what: string, schema: z.ZodType | undefined, given: unknown): unknown {
+  const parsed = schema?.safeParse(given);
+  if (!parsed || parsed.success) return parsed?.data;
+  const message = `The ${what} is not valid (${describeIssues(parsed.error)}). /openapi.json describes what it takes.`;
+  throw new RundiffError('invalid', 'bad_request', message);
+}
+
+function wantsArray(field: z.ZodType | undefined): boolean {
+  const issues = field?.safeParse('').error?.issues ?? [];
+  return issues.some((issue) => issue.code === 'invalid_type' && issue.expected === 'array');
+}
+
+/** `?agent=` with nothing after it is how forms and templates say "not given". */
+export function queryOf(url: URL, schema: z.ZodObject | undefined): Record<string, string | string[] | undefined> {
+  const given = Object.keys(schema?.shape ?? {}).flatMap((name) => {
+    const values = url.searchParams.getAll(name).filter((value) => value !== '');
+    if (values.length === 0) return [];
+    return [[name, values.length > 1 || wantsArray(schema?.shape[name]) ? values : values[0]]];
+  });
+  return Object.fromEntries(given);
+}
+
+/** Any content type is read as JSON, since `curl -d` names another. No body at all reads as `{}`. */
+export async function bodyOf(request: Request): Promise<unknown> {
+  checkLimit('body_bytes', Number(request.headers.get('content-length') ?? 0));
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of (request.body ?? []) as AsyncIterable<Uint8Array>) {
+    size += chunk.length;
+    checkLimit('body_bytes', size);
+    chunks.push(chunk);
+  }
+  try {
+    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks)) || '{}');
+  } catch {
+    // The parser's own message quotes the body, which may be a secret.
+    throw new RundiffError('invalid', 'bad_json', 'The body is not valid JSON in UTF-8. Check its quotes and commas.');
+  }
+}

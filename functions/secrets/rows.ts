@@ -1,0 +1,44 @@
+import * as z from 'zod';
+import { secretRecord } from '../../shared/api/secrets.ts';
+import { checkFormat, FORMAT } from '../../shared/format/version.ts';
+import type { RunId } from '../../shared/ids.ts';
+import type { ObjectStore } from '../storage/object-store.ts';
+import type { Key, Row } from '../storage/table.ts';
+
+/** The same in the bucket and in the table. */
+const storedSecret = secretRecord.extend({ format: z.literal(FORMAT), ciphertext: z.base64() });
+export type StoredSecret = z.infer<typeof storedSecret>;
+export type SecretRow = Row & StoredSecret;
+
+/**
+ * `version` is random and changes after every change to a secret. Where this row is absent, the table may have been
+ * lost, so only the bucket can say that there are no secrets.
+ */
+export interface VersionRow extends Row {
+  version: string;
+}
+export const VERSION_KEY: Key = { pk: 'secrets', sk: 'version' };
+
+const SECRETS_PREFIX = 'secrets/';
+const WITHDRAWN = '.withdrawn';
+
+export const partitionOf = (run: RunId | null | undefined): string => (run ? `secrets#run#${run}` : 'secrets#all');
+export const rowOf = (secret: StoredSecret): SecretRow => ({
+  pk: partitionOf(secret.run_id),
+  sk: secret.id,
+  ...secret,
+});
+export const secretKey = (id: string): string => `${SECRETS_PREFIX}${id}.json`;
+/** The bucket is create-only, so a withdrawal is an object of its own. */
+export const withdrawalKey = (id: string): string => secretKey(id) + WITHDRAWN;
+
+export async function secretsInBucket(objects: ObjectStore): Promise<StoredSecret[]> {
+  const keys = new Set<string>();
+  for await (const { key } of objects.list(SECRETS_PREFIX)) keys.add(key);
+  const read = async (key: string): Promise<StoredSecret> => {
+    const record = JSON.parse(String((await objects.get(key))?.bytes));
+    checkFormat(key, record);
+    return storedSecret.parse(record);
+  };
+  return Promise.all([...keys].filter((key) => key.endsWith('.json') && !keys.has(key + WITHDRAWN)).map(read));
+}

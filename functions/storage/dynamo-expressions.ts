@@ -1,0 +1,91 @@
+import type { AttributeValue } from '@aws-sdk/client-dynamodb';
+import type { Changes, Condition, Range } from './table.ts';
+
+export type Item = Record<string, AttributeValue>;
+
+const definedEntries = (record: object = {}): [string, unknown][] =>
+  Object.entries(record).filter(([, value]) => value !== undefined);
+
+function toAttribute(value: unknown): AttributeValue {
+  if (value === null || value === undefined) return { NULL: true };
+  if (typeof value === 'string') return { S: value };
+  if (typeof value === 'number') return { N: String(value) };
+  if (typeof value === 'boolean') return { BOOL: value };
+  if (value instanceof Uint8Array) return { B: value };
+  return Array.isArray(value) ? { L: value.map(toAttribute) } : { M: toItem(value) };
+}
+
+function fromAttribute({ S, N, BOOL, B, L, M }: AttributeValue): unknown {
+  if (N !== undefined) return Number(N);
+  if (B) return Buffer.from(B);
+  return S ?? BOOL ?? L?.map(fromAttribute) ?? (M ? fromItem(M) : null);
+}
+
+export function toItem(row: object): Item {
+  return Object.fromEntries(definedEntries(row).map(([name, value]) => [name, toAttribute(value)]));
+}
+
+export function fromItem<T>(item: Item): T {
+  return Object.fromEntries(Object.entries(item).map(([name, value]) => [name, fromAttribute(value)])) as T;
+}
+
+/** Builds one request's expressions. Every name and value goes in as a placeholder, so none is ever parsed. */
+export class Expressions {
+  private readonly names = new Map<string, string>();
+  private readonly values: [string, AttributeValue][] = [];
+
+  condition(condition: Condition): string {
+    if ('absent' in condition) return `attribute_not_exists(${this.name(condition.absent)})`;
+    if ('present' in condition) return `attribute_exists(${this.name(condition.present)})`;
+    if ('is' in condition) return `${this.name(condition.attribute)} ${condition.is} ${this.value(condition.value)}`;
+    const [parts, joint] = 'all' in condition ? [condition.all, ' AND '] : [condition.any, ' OR '];
+    // DynamoDB refuses redundant parentheses.
+    if (parts.length === 1 && parts[0]) return this.condition(parts[0]);
+    return `(${parts.map((part) => this.condition(part)).join(joint)})`;
+  }
+
+  update({ set, setIfAbsent, add, remove = [] }: Changes): string | undefined {
+    const clauses = {
+      SET: [
+        ...definedEntries(set).map(([name, value]) => `${this.name(name)} = ${this.value(value)}`),
+        ...definedEntries(setIfAbsent).map(
+          ([name, value]) => `${this.name(name)} = if_not_exists(${this.name(name)}, ${this.value(value)})`,
+        ),
+      ],
+      ADD: definedEntries(add).map(([name, value]) => `${this.name(name)} ${this.value(value)}`),
+      REMOVE: remove.map((name) => this.name(name)),
+    };
+    const used = Object.entries(clauses).filter(([, parts]) => parts.length > 0);
+    return used.map(([verb, parts]) => `${verb} ${parts.join(', ')}`).join(' ') || undefined;
+  }
+
+  range({ index, pk, prefix, from, to }: Range): string {
+    const partition = `${this.name(index ? 'gsi1pk' : 'pk')} = ${this.value(pk)}`;
+    if (!prefix && !from && !to) return partition;
+    const sortKey = this.name(index ? 'gsi1sk' : 'sk');
+    if (prefix) return `${partition} AND begins_with(${sortKey}, ${this.value(prefix)})`;
+    if (from && to) return `${partition} AND ${sortKey} BETWEEN ${this.value(from)} AND ${this.value(to)}`;
+    return `${partition} AND ${sortKey} ${from ? '>=' : '<='} ${this.value(from || to)}`;
+  }
+
+  /** Call it last. DynamoDB refuses an empty map. */
+  placeholders(): { ExpressionAttributeNames?: Record<string, string>; ExpressionAttributeValues?: Item } {
+    const names = [...this.names].map(([name, placeholder]) => [placeholder, name]);
+    return {
+      ExpressionAttributeNames: names.length > 0 ? Object.fromEntries(names) : undefined,
+      ExpressionAttributeValues: this.values.length > 0 ? Object.fromEntries(this.values) : undefined,
+    };
+  }
+
+  private name(attribute: string): string {
+    const placeholder = this.names.get(attribute) ?? `#n${this.names.size}`;
+    this.names.set(attribute, placeholder);
+    return placeholder;
+  }
+
+  private value(value: unknown): string {
+    const placeholder = `:v${this.values.length}`;
+    this.values.push([placeholder, toAttribute(value)]);
+    return placeholder;
+  }
+}

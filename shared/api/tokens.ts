@@ -1,0 +1,83 @@
+import * as z from 'zod';
+import * as field from '../format/fields.ts';
+
+export const SCOPES = ['upload', 'read', 'review', 'download', 'audit', 'admin'] as const;
+export const scope = z.enum(SCOPES).meta({ id: 'Scope' });
+export type Scope = z.infer<typeof scope>;
+
+const DAY_SECONDS = 86_400;
+export const DEFAULT_TOKEN_SECONDS = 90 * DAY_SECONDS;
+
+/** `host/owner/repo`, or a prefix of one that ends in `/*`. */
+export const remotePattern = field.remote.refine(
+  (text) => /^(file:\/\/|[^*@\s/]+\/(?!\/))[^*]*((?<=\/)\*)?$/.test(text),
+  'must be host/owner/repo or host/owner/*, with no scheme or user',
+);
+
+/** Unknown fields are refused: a misspelt limit must not give a token that has none. */
+export const newToken = z
+  .strictObject({
+    scopes: z.array(scope).min(1).max(SCOPES.length),
+    name: z.string().min(1).max(128).optional().describe('Shown as the uploader or reviewer.'),
+    agent_id: field.agentId.optional().describe('The only agent name that it may upload under.'),
+    run_id: field.runId.optional().describe('The only run that it may touch.'),
+    remotes: z.array(remotePattern).min(1).max(100).optional().describe('The only remotes that it may touch.'),
+    expires_in: z
+      .int()
+      .min(1)
+      .max(3650 * DAY_SECONDS)
+      .optional()
+      .describe('Seconds; 90 days by default.'),
+  })
+  .refine(
+    ({ scopes, agent_id, run_id, remotes }) => !scopes.includes('admin') || !(agent_id || run_id || remotes),
+    'an admin token can make any other token, so it cannot be limited to an agent, a run or remotes',
+  )
+  .meta({ id: 'NewToken' });
+export type NewToken = z.infer<typeof newToken>;
+
+export const tokenRecord = z
+  .object({
+    id: z.string(),
+    name: z.string(),
+    scopes: z.array(scope),
+    agent_id: z.string().nullable(),
+    run_id: z.string().nullable(),
+    remotes: z.array(z.string()).nullable(),
+    created_by: z.string(),
+    created_at: field.time,
+    expires_at: field.time,
+    revoked_at: field.time.nullable(),
+  })
+  .meta({ id: 'Token' });
+export type TokenRecord = z.infer<typeof tokenRecord>;
+
+export const createdToken = tokenRecord
+  .extend({ token: z.string().describe('Shown only this once.') })
+  .meta({ id: 'CreatedToken' });
+export type CreatedToken = z.infer<typeof createdToken>;
+
+export const tokenList = z
+  .object({ tokens: z.array(tokenRecord), next_cursor: z.string().nullable() })
+  .meta({ id: 'TokenList' });
+export type TokenList = z.infer<typeof tokenList>;
+
+export const identity = z
+  .object({
+    id: z.string(),
+    name: z.string(),
+    scopes: z.array(scope),
+    agent_id: z.string().nullable(),
+    run_id: z.string().nullable(),
+    remotes: z.array(z.string()).nullable(),
+  })
+  .meta({ id: 'Identity' });
+export type Identity = z.infer<typeof identity>;
+
+export const oidcExchange = z
+  .object({ id_token: z.string().min(1).max(16_384), run_id: field.runId })
+  .meta({ id: 'OidcExchange' });
+export type OidcExchange = z.infer<typeof oidcExchange>;
+
+export const exchangedToken = z.object({ token: z.string(), expires_at: field.time }).meta({ id: 'ExchangedToken' });
+export type ExchangedToken = z.infer<typeof exchangedToken>;
