@@ -3,6 +3,7 @@ import type { Log } from './http/log.ts';
 import type { Jobs } from './jobs/jobs.ts';
 import type { Signer } from './keys/signer.ts';
 import type { Cipher } from './secrets/cipher.ts';
+import type { VersionRow } from './secrets/rows.ts';
 import type { ObjectStore } from './storage/object-store.ts';
 import type { Table } from './storage/table.ts';
 
@@ -28,5 +29,5 @@ export interface Services {
   /** The SHA-256 of the deployment's first admin token, which is not in the table. */
   adminTokenHash(): Promise<string>;
   /** The registered secrets' version, read together with this request's token. Null if the table has none. */
-  secretsVersion?: string | null;
+  secretsVersion?: VersionRow | null;
 }

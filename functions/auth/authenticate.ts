@@ -19,7 +19,7 @@ async function identify(services: Services, token: string, row: TokenRow | undef
 export async function authenticate(
   services: Services,
   authorization: string | undefined,
-): Promise<{ principal: Principal; secretsVersion: string | null }> {
+): Promise<{ principal: Principal; secretsVersion: VersionRow | null }> {
   const token = /^Bearer +(\S+) *$/i.exec(authorization ?? '')?.[1];
   if (token === undefined) {
     const message = 'This needs a token. Set RUNDIFF_TOKEN, or send the header "Authorization: Bearer <token>".';
@@ -28,5 +28,5 @@ export async function authenticate(
   const tokenKey = keyOfToken(token);
   const keys = tokenKey ? [VERSION_KEY, tokenKey] : [VERSION_KEY];
   const [version, row] = await services.table.getMany<VersionRow & TokenRow>(keys);
-  return { principal: await identify(services, token, row), secretsVersion: version?.version ?? null };
+  return { principal: await identify(services, token, row), secretsVersion: version ?? null };
 }

@@ -19,15 +19,19 @@ import {
 const randomId = (): string => randomBytes(8).toString('hex');
 
 /** Always last: whoever reads the new version then finds the rows that it stands for. */
-async function announceChange({ table }: Services): Promise<void> {
-  await table.put({ ...VERSION_KEY, version: randomId() });
+async function announceChange({ table }: Services, runs: (RunId | null | undefined)[]): Promise<void> {
+  const stamps = Object.fromEntries(runs.map((run) => [run ? 'runs' : 'all', randomId()]));
+  await table.update(VERSION_KEY, { set: { format: FORMAT, ...stamps } });
 }
 
 /** Rebuilds the table's registered secrets from the bucket, and gives their number. */
 export async function restoreSecrets(services: Services): Promise<number> {
   const secrets = await secretsInBucket(services.objects);
   await services.table.putMany(secrets.map(rowOf));
-  await announceChange(services);
+  await announceChange(
+    services,
+    secrets.map(({ run_id }) => run_id),
+  );
   return secrets.length;
 }
 
@@ -45,7 +49,7 @@ export async function registerSecret(services: Services, by: Principal, request:
   if (!services.secretsVersion) await restoreSecrets(services);
   await services.objects.put(secretKey(id), Buffer.from(JSON.stringify(secret)), { createOnly: true });
   await services.table.put(rowOf(secret));
-  await announceChange(services);
+  await announceChange(services, [secret.run_id]);
   services.log.info('secret_registered', { secret_id: id, by: by.owner });
   return secretRecord.parse(secret);
 }
@@ -70,6 +74,6 @@ export async function withdrawSecret(services: Services, id: string, run: RunId 
   await services.objects.put(withdrawalKey(id), Buffer.from(services.clock.now().toISOString()), { createOnly: true });
   // Only the sweep may delete rows, so this one is emptied. It stays, so that a repeat still announces the change.
   await services.table.put(key);
-  await announceChange(services);
+  await announceChange(services, [run]);
   services.log.info('secret_withdrawn', { secret_id: id });
 }

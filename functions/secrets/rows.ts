@@ -11,11 +11,12 @@ export type StoredSecret = z.infer<typeof storedSecret>;
 export type SecretRow = Row & StoredSecret;
 
 /**
- * `version` is random and changes after every change to a secret. Where this row is absent, the table may have been
- * lost, so only the bucket can say that there are no secrets.
+ * A random stamp for everyone's secrets and one for those of single runs: new after each change, absent while there
+ * are none. Where the row itself is absent the table may have been lost, so only the bucket can say that there are none.
  */
 export interface VersionRow extends Row {
-  version: string;
+  all?: string;
+  runs?: string;
 }
 export const VERSION_KEY: Key = { pk: 'secrets', sk: 'version' };
 
