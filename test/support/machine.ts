@@ -49,6 +49,7 @@ export class Machine {
     this.env = {
       PATH: `${this.home}/bin:${process.env.PATH}`,
       HOME: this.home,
+      XDG_RUNTIME_DIR: this.home,
       LANG: 'C.UTF-8',
       GIT_CONFIG_NOSYSTEM: '1',
       AWS_EC2_METADATA_DISABLED: 'true',

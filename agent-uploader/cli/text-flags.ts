@@ -1,0 +1,30 @@
+import { resolve } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { readUserFile } from '../settings/config-file.ts';
+import { usageError } from './command.ts';
+
+export const PROMPT_FLAGS = {
+  prompt: { value: 'TEXT', help: 'What the agent was asked. It is masked like everything else.' },
+  'prompt-file': { value: 'FILE', help: 'The same from a file, or from standard input for -.' },
+} as const;
+
+export const REPLY_FLAGS = {
+  reply: { value: 'TEXT', help: "The agent's final reply." },
+  'reply-file': { value: 'FILE', help: 'The same from a file, or from standard input for -.' },
+} as const;
+
+/** `-` is standard input. */
+export async function readTextFrom(what: string, file: string): Promise<string> {
+  return file === '-' ? new TextDecoder().decode(await buffer(process.stdin)) : readUserFile(what, resolve(file));
+}
+
+/** The text of `--NAME` or `--NAME-file`. */
+export async function textFlag<Name extends 'prompt' | 'reply'>(
+  flags: Partial<Record<Name | `${Name}-file`, string | undefined>>,
+  name: Name,
+): Promise<string | undefined> {
+  const [text, file] = [flags[name], flags[`${name}-file`]];
+  if (file === undefined) return text;
+  if (text !== undefined) throw usageError(`Give --${name} or --${name}-file, not both.`);
+  return (await readTextFrom(`the ${name} file`, file)).trimEnd();
+}

@@ -1,0 +1,54 @@
+import type { GitPath } from '../../shared/git/path.ts';
+import { createMasker, type Secret } from '../../shared/secrets/masker.ts';
+
+/** The manifest's limits. An event over one of them could never be delivered, nor any event after it. */
+export const MOST = {
+  prose: 16_384,
+  path: 16_384,
+  reason: 2048,
+  branch: 1024,
+  remote: 512,
+  repositoryName: 255,
+  labelKey: 128,
+  labelValue: 1024,
+  glob: 1024,
+  globs: 200,
+  commits: 1000,
+} as const;
+
+const SHORTENED = '… [shortened]';
+
+/** Makes text fit for the journal: masked, and only then cut, since a cut could leave half a secret unrecognised. */
+export class Wording {
+  private readonly mask: (text: string) => string;
+  private readonly maskPath: (path: GitPath) => GitPath;
+
+  constructor(secrets: readonly Secret[]) {
+    const masker = secrets.length > 0 ? createMasker(secrets) : null;
+    this.mask = (text) => masker?.text(text) ?? text;
+    this.maskPath = (path) => masker?.path(path) ?? path;
+  }
+
+  text(text: string, most: number): string {
+    return shorten(this.mask(text), most);
+  }
+
+  prose(text: string | undefined): string | undefined {
+    return text === undefined ? undefined : this.text(text, MOST.prose);
+  }
+
+  path(path: GitPath): GitPath {
+    return shorten(this.maskPath(path), MOST.path) as GitPath;
+  }
+
+  labels(labels: Record<string, string>): Record<string, string> {
+    return Object.fromEntries(
+      Object.entries(labels).map(([key, value]) => [this.text(key, MOST.labelKey), this.text(value, MOST.labelValue)]),
+    );
+  }
+}
+
+function shorten(text: string, most: number): string {
+  if (text.length <= most) return text;
+  return text.slice(0, most - SHORTENED.length).replace(/[\ud800-\udbff]$/, '') + SHORTENED;
+}
