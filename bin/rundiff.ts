@@ -1,4 +1,4 @@
 import { main } from '../agent-uploader/cli/main.ts';
-import { COMMANDS } from '../agent-uploader/cli/registry.ts';
+import { ALL_COMMANDS } from './commands.ts';
 
-void main(COMMANDS);
+void main(ALL_COMMANDS);

@@ -31,6 +31,7 @@ function checkCounts(command: Command, args: string[], wrapped: string[]): void 
 
 /** Null where the arguments ask for help. Messages never repeat a value, which may be a misplaced secret. */
 export function parseArguments(command: Command, argv: string[]): Arguments | null {
+  if (command.ownHelp) return { flags: {}, args: argv, wrapped: [], overrides: {} };
   const known = flagsOf(command);
   const options = Object.fromEntries(
     [...known].map(([name, { value, short }]) => [

@@ -39,6 +39,8 @@ export interface Command<Flags extends Record<string, Flag> = Record<string, Fla
   /** The settings that have flags here. `--config` comes with any. */
   settings?: readonly SettingName[];
   flags?: Flags;
+  /** For a command that parses its own arguments, and so gets all of them in `args`: its help. */
+  ownHelp?(): Promise<string>;
   examples: readonly string[];
   /** Gives the exit code, or nothing for 0. To fail, throw a `RundiffError`. */
   // biome-ignore lint/suspicious/noConfusingVoidType: most commands return nothing

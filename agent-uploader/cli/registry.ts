@@ -9,4 +9,9 @@ export interface CommandEntry {
 export type CommandTable = Record<string, CommandEntry>;
 
 /** Each is loaded only when it is used, so that a checkpoint pays for no other command. */
-export const COMMANDS: CommandTable = {};
+export const COMMANDS: CommandTable = {
+  'token create': { group: 'Set up', load: () => import('./commands/token-create.ts') },
+  'token list': { group: 'Set up', load: () => import('./commands/token-list.ts') },
+  'token revoke': { group: 'Set up', load: () => import('./commands/token-revoke.ts') },
+  secret: { group: 'Set up', load: () => import('./commands/secret.ts') },
+};

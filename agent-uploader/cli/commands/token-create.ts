@@ -1,0 +1,42 @@
+import type { CreatedToken } from '../../../shared/api/tokens.ts';
+import { defineCommand, JSON_FLAG, SERVICE_SETTINGS, usageError } from '../command.ts';
+import { serviceOf } from '../service.ts';
+
+const UNIT_SECONDS = { s: 1, m: 60, h: 3600, d: 86_400 };
+
+function lifetime(text: string): number {
+  const [, amount, unit] = /^(\d+)([smhd])?$/.exec(text) ?? [];
+  if (!amount) throw usageError('--expires-in takes seconds, or a time such as 30m, 12h or 90d.');
+  return Number(amount) * UNIT_SECONDS[(unit ?? 's') as keyof typeof UNIT_SECONDS];
+}
+
+export default defineCommand({
+  summary: 'Make a token, and print it this once.',
+  description: 'It needs an admin token. Only the new token goes to standard output.',
+  settings: SERVICE_SETTINGS,
+  flags: {
+    scope: { value: 'SCOPE', multiple: true, help: 'upload, read, review, download, audit or admin. At least one.' },
+    name: { value: 'NAME', help: 'Shown as the uploader or reviewer.' },
+    agent: { value: 'NAME', help: 'The only agent name that it may upload under.' },
+    run: { value: 'ID', help: 'The only run that it may touch.' },
+    remote: { value: 'REMOTE', multiple: true, help: 'A remote that it may touch: host/owner/repo or host/owner/*.' },
+    'expires-in': { value: 'TIME', help: 'Seconds, or a time such as 12h. Default: 90d.' },
+    ...JSON_FLAG,
+  },
+  examples: ['rundiff token create --scope upload --name ci --remote github.com/acme/app --expires-in 30d'],
+  async run({ flags, settings, out }) {
+    if (flags.scope.length === 0) throw usageError('Say what the token may do, with --scope.');
+    const body = {
+      scopes: [...new Set(flags.scope.flatMap((scopes) => scopes.split(',')))],
+      name: flags.name,
+      agent_id: flags.agent,
+      run_id: flags.run,
+      remotes: flags.remote.length > 0 ? flags.remote : undefined,
+      expires_in: flags['expires-in'] === undefined ? undefined : lifetime(flags['expires-in']),
+    };
+    const created = await serviceOf(settings).json<CreatedToken>('/api/tokens', 'token', { body });
+    if (flags.json) return out.json(created);
+    out.progress(`Token ${created.id} (${created.scopes.join(', ')}) expires at ${created.expires_at}.`);
+    out.line(created.token);
+  },
+});
