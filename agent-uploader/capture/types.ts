@@ -11,6 +11,8 @@ export interface WorkTree {
   /** Where objects and refs are. It differs from `gitDir` in a linked worktree. */
   commonDir: string;
   remote: string | null;
+  /** Set for a folder that is no repository. */
+  plain?: true;
 }
 
 export interface CaptureOptions {

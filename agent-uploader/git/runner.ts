@@ -3,7 +3,6 @@ import { existsSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { hasCode, RundiffError } from '../../shared/errors.ts';
 import { gitEnvironment, PINNED_SETTINGS } from './environment.ts';
-import type { Owner } from './ownership.ts';
 
 /** The folders of a clone. A `WorkTree` is one. */
 export interface Clone {
@@ -16,7 +15,6 @@ export interface GitContext {
   cwd: string;
   env: NodeJS.ProcessEnv;
   settings?: Record<string, string>;
-  owner?: Owner | undefined;
 }
 
 export type GitInput = string | Buffer | Iterable<string | Buffer> | AsyncIterable<string | Buffer>;
@@ -84,10 +82,10 @@ export class Git {
   }
 
   start(args: readonly string[]): GitProcess {
-    const { cwd, env, settings, owner } = this.context;
+    const { cwd, env, settings } = this.context;
     const pins = Object.entries({ ...PINNED_SETTINGS, ...settings }).flatMap(([key, to]) => ['-c', `${key}=${to}`]);
     // A group of its own: Ctrl-C is meant for the agent, and must not cost the checkpoint that is being taken.
-    const child = spawn('git', [...pins, ...args], { cwd, env, detached: true, ...owner });
+    const child = spawn('git', [...pins, ...args], { cwd, env, detached: true });
     let stderr = '';
     child.stderr.on('data', (chunk: Buffer) => {
       stderr = `${stderr}${chunk}`.slice(-KEPT_STDERR_LENGTH);

@@ -4,15 +4,15 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
-import { createDeflate, deflateSync } from 'node:zlib';
+import { constants, createDeflate } from 'node:zlib';
 import { hasCode } from '../../shared/errors.ts';
+import { looseObject, loosePath } from '../../shared/git/loose.ts';
 import { type ObjectType, objectId } from '../../shared/git/object.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { syncPath } from './durable.ts';
 import { foreignOwner, type Owner } from './ownership.ts';
 
 const fsync = promisify(fs.fsync);
-const FASTEST = { level: 1 };
 const SYNCS_AT_ONCE = 32;
 
 /**
@@ -38,7 +38,7 @@ export class ObjectWriter {
     if (this.written.has(id)) return id;
     this.written.add(id);
     if (this.freshen(id)) return id;
-    const bytes = deflateSync(Buffer.concat([Buffer.from(`${type} ${data.length}\0`), data]), FASTEST);
+    const bytes = looseObject(type, data);
     const { path, file } = this.openTemporary();
     const settled = this.settle(path, file, async () => {
       fs.writeFileSync(file, bytes);
@@ -63,7 +63,7 @@ export class ObjectWriter {
     }
     const { path, file } = this.openTemporary();
     await this.settle(path, file, async () => {
-      await pipeline(hashed, createDeflate({ ...FASTEST, chunkSize: 1 << 18 }), async (deflated) => {
+      await pipeline(hashed, createDeflate({ level: constants.Z_BEST_SPEED, chunkSize: 1 << 18 }), async (deflated) => {
         for await (const chunk of deflated) fs.writeFileSync(file, chunk);
       });
       return hash.copy().digest('hex') as ObjectId;
@@ -93,7 +93,7 @@ export class ObjectWriter {
 
   /** A new time keeps `git gc` from pruning an unreachable object that is about to be used again. */
   private freshen(id: ObjectId): boolean {
-    const path = join(this.objectDir, id.slice(0, 2), id.slice(2));
+    const path = join(this.objectDir, loosePath(id));
     // Git does not sync its own loose objects, and a crash leaves them empty.
     if (!fs.statSync(path, { throwIfNoEntry: false })?.size) return false;
     try {

@@ -1,0 +1,142 @@
+import { setImmediate } from 'node:timers/promises';
+import { objectId } from '../../shared/git/object.ts';
+import type { GitPath } from '../../shared/git/path.ts';
+import { type Entry, MODE, serializeTree, type TreeEntry } from '../../shared/git/tree.ts';
+import type { FolderRecord, WatchedFile } from './cache.ts';
+import { baseName, NO_STAMP, ROOT } from './disk.ts';
+import { examine, type Finding, fromGit, type Lead, type Policy, recognize, unreadable } from './examine.ts';
+import type { Member } from './members.ts';
+import { escapedName, isRefusedName } from './names.ts';
+import { type Entries, holdsFile, type Past } from './past.ts';
+import type { StatIndexBuilder } from './stat-index.ts';
+import type { Listing, Survey } from './survey.ts';
+
+export interface Assembly {
+  policy: Policy;
+  past: Past;
+  /** The files that git found to differ from the stat index. */
+  changed: ReadonlySet<GitPath>;
+  leads: ReadonlyMap<GitPath, Lead>;
+  /** Set when a new stat index is being made, from every file. */
+  statIndex: StatIndexBuilder | null;
+}
+
+const LONGEST_TURN_MS = 50;
+
+/** Completes the record of each listed folder, from the deepest up, and gives its tree to the sink. */
+export async function assemble(assembly: Assembly, { listings, records }: Survey): Promise<void> {
+  const absent = listings.flatMap(({ files }) => files.filter(({ place }) => place === 'absent'));
+  const items = absent.map(({ path, tracked }) => ({ path, entry: tracked as Entry }));
+  const inGit = new Map((await fromGit(assembly.policy, items)).map((finding, at) => [absent[at], finding]));
+  const covered = await Promise.all(listings.map((listing) => coveredEntries(assembly, listing)));
+
+  let turnStart = performance.now();
+  for (let at = listings.length - 1; at >= 0; at--) {
+    const listing = listings[at] as Listing;
+    const folder = new FolderBuilder(assembly, listing);
+    const watched = new Map(listing.earlier?.watched?.map((file) => [file.name, file]));
+    for (const member of listing.files) {
+      const lead = watched.get(member.name) ?? assembly.leads.get(member.path);
+      const finding =
+        inGit.get(member) ??
+        (member.place === 'unreadable' ? unreadable(assembly.policy, member.tracked) : undefined) ??
+        (lead ? recognize(assembly.policy, member, lead) : unchanged(assembly, member, covered[at])) ??
+        (await examine(assembly.policy, member));
+      folder.addFile(member, finding);
+    }
+    for (const { path } of listing.subfolders) folder.addFolder(baseName(path), records.get(path)?.entry ?? null);
+    folder.finish();
+    // The caller's timers and signal handlers get their turn during a long first capture.
+    if (performance.now() - turnStart > LONGEST_TURN_MS) turnStart = await setImmediate().then(() => performance.now());
+  }
+}
+
+/** A folder with entries that are not on disk has all of its files watched, so that its tree never vouches for one. */
+function isCoverable({ files }: Listing): boolean {
+  return files.every(({ place }) => place === 'disk');
+}
+
+async function coveredEntries({ past }: Assembly, listing: Listing): Promise<Entries | undefined> {
+  const { earlier } = listing;
+  if (earlier?.entry?.mode !== MODE.tree || earlier.uncovered || !isCoverable(listing)) return undefined;
+  return past.entriesOf(earlier.entry.id);
+}
+
+function unchanged({ changed }: Assembly, { name, path }: Member, covered: Entries | undefined): Finding | undefined {
+  return covered && holdsFile(covered, name) && !changed.has(path) ? { entry: covered.get(name) as Entry } : undefined;
+}
+
+class FolderBuilder {
+  private readonly entries: TreeEntry[] = [];
+  private readonly refused: TreeEntry[] = [];
+  private readonly watched: WatchedFile[] = [];
+  private readonly untracked: GitPath[] = [];
+  private readonly folders: GitPath[] = [];
+  private readonly omitted: NonNullable<FolderRecord['omitted']>;
+  private readonly coverable: boolean;
+
+  constructor(
+    private readonly assembly: Assembly,
+    private readonly listing: Listing,
+  ) {
+    this.omitted = [...listing.omitted];
+    this.coverable = isCoverable(listing);
+  }
+
+  addFile({ name, path, tracked, atStart }: Member, finding: Finding | null): void {
+    if (!finding) {
+      this.listing.record.stamp = NO_STAMP;
+      return;
+    }
+    const { entry, reason, contentId, stamp, stats, refused } = finding;
+    (refused ? this.refused : this.entries).push({ name, mode: entry.mode, id: entry.id });
+    if (reason) this.omitted.push({ path, reason, ...(contentId && { id: contentId }) });
+    if (!tracked && !refused) this.untracked.push(name);
+    if (!atStart) this.assembly.past.noteAdded(path);
+    if (stamp === undefined) return;
+    const plain = stats !== undefined && stats.mtimeNs >= 0n && this.coverable;
+    if (plain && stamp !== NO_STAMP && this.assembly.statIndex?.add(path, entry, stats)) return;
+    this.watched.push({ name, stamp, id: contentId ?? entry.id, ...(plain && { plain }) });
+  }
+
+  addFolder(name: GitPath, entry: Entry | null): void {
+    this.folders.push(name);
+    if (!entry) return;
+    (isRefusedName(name, 'folder') ? this.refused : this.entries).push({ name, ...entry });
+    if (entry.mode === MODE.file) this.watchForeign(name, entry);
+  }
+
+  finish(): void {
+    const { record, ignored } = this.listing;
+    for (const entry of this.refused) {
+      const name = escapedName(entry.name, (wanted) => this.entries.some((other) => other.name === wanted));
+      this.entries.push({ ...entry, name });
+      this.watchForeign(name, entry);
+    }
+    record.entry = this.entry();
+    if (!this.coverable) record.uncovered = true;
+    const { folders, watched, untracked, omitted } = this;
+    for (const [key, list] of Object.entries({ folders, watched, untracked, omitted, ignored })) {
+      if (list.length > 0) Object.assign(record, { [key]: list });
+    }
+  }
+
+  /** An entry that no file of that name gave must not be taken for such a file's, should one appear. */
+  private watchForeign(name: GitPath, { id }: Entry): void {
+    this.watched.push({ name, stamp: NO_STAMP, id });
+  }
+
+  private entry(): Entry | null {
+    const { path, gitlink, opaque, earlier } = this.listing;
+    if (gitlink) return gitlink;
+    if (opaque) {
+      this.omitted.push({ path, reason: 'unreadable' });
+      return unreadable(this.assembly.policy).entry;
+    }
+    if (this.entries.length === 0 && path !== ROOT) return null;
+    const data = serializeTree(this.entries);
+    const id = objectId('tree', data);
+    if (id !== earlier?.entry?.id) this.assembly.policy.sink.addSmall('tree', data, id);
+    return { mode: MODE.tree, id };
+  }
+}

@@ -1,0 +1,75 @@
+import { createHash } from 'node:crypto';
+import { rmSync } from 'node:fs';
+import type { GitPath } from '../../shared/git/path.ts';
+import { joinRecords, splitRecords } from '../git/records.ts';
+import type { Git } from '../git/runner.ts';
+import { type CloneRules, type RuleFile, RuleMirror } from './rules.ts';
+
+/** Every attribute rule of a working tree at one time. Contents are Latin-1, so that any bytes pass through JSON. */
+export interface AttributeRules {
+  user: string;
+  info: string;
+  files: [path: GitPath, content: string][];
+}
+
+/** Attributes under which a blob may differ from its file although the sizes agree. */
+export const REWRITING = ['filter', 'working-tree-encoding', 'ident'];
+
+export function attributeRules({ user, info }: CloneRules, files: readonly RuleFile[]): AttributeRules {
+  return {
+    user: user.toString('latin1'),
+    info: info.toString('latin1'),
+    files: files
+      .map(({ path, content }): [GitPath, string] => [path, content.toString('latin1')])
+      .sort(([a], [b]) => (a < b ? -1 : 1)),
+  };
+}
+
+export class Attributes {
+  private readonly mirror: RuleMirror;
+  private mirrored = false;
+
+  constructor(
+    private readonly base: Git,
+    dir: string,
+    readonly rules: AttributeRules,
+  ) {
+    this.mirror = new RuleMirror(dir, 'attributes');
+  }
+
+  /** False if no path can have any of these attributes, which is cheap to tell and nearly always so. */
+  mentions(names: readonly string[]): boolean {
+    const { user, info, files } = this.rules;
+    const word = new RegExp(`^[^#\\n].*\\s(${names.join('|')})(\\s|=|$)`, 'm');
+    return [user, info, ...files.map(([, content]) => content)].some((content) => word.test(content));
+  }
+
+  get digest(): string {
+    return createHash('sha1').update(JSON.stringify(this.rules)).digest('hex');
+  }
+
+  /** Those of `paths` for which one of these attributes is set or has a value. */
+  async pathsWith(names: readonly string[], paths: readonly GitPath[]): Promise<Set<GitPath>> {
+    const found = new Set<GitPath>();
+    if (paths.length === 0 || !this.mentions(names)) return found;
+    const fields = splitRecords(await this.git().run(['check-attr', '-z', '--stdin', ...names], joinRecords(paths)));
+    for (let at = 0; at < fields.length; at += 3) {
+      if (!/^(unspecified|unset|)$/.test(fields[at + 2] ?? '')) found.add(fields[at] as GitPath);
+    }
+    return found;
+  }
+
+  /** Git under these rules. It knows no filter's command, so none can run. */
+  git(): Git {
+    if (!this.mirrored) this.writeMirror();
+    this.mirrored = true;
+    return this.mirror.git(this.base);
+  }
+
+  private writeMirror(): void {
+    const { user, info, files } = this.rules;
+    rmSync(this.mirror.dir, { recursive: true, force: true });
+    this.mirror.create({ user: Buffer.from(user, 'latin1'), info: Buffer.from(info, 'latin1') });
+    for (const [path, content] of files) this.mirror.add({ path, content: Buffer.from(content, 'latin1') });
+  }
+}

@@ -1,0 +1,133 @@
+import { createHash, randomBytes } from 'node:crypto';
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { hasCode } from '../../shared/errors.ts';
+import type { GitPath } from '../../shared/git/path.ts';
+import type { Entry } from '../../shared/git/tree.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import type { Omission } from '../../shared/omissions.ts';
+import { replaceFile } from '../git/durable.ts';
+import type { Sighting } from './stat-index.ts';
+import type { NestedRepository } from './types.ts';
+
+/** A file that the stat index does not cover, and that each capture therefore stats itself. */
+export interface WatchedFile extends Sighting {
+  name: GitPath;
+  /** Set if the next stat index could cover it. */
+  plain?: true;
+}
+
+export interface RuleSource {
+  name: GitPath;
+  stamp: string;
+  /** Set where the file is in the index and not on disk. */
+  id?: ObjectId;
+}
+
+/** What the last capture made of one folder. Empty lists are left out, since a large tree has thousands of these. */
+export interface FolderRecord {
+  stamp: string;
+  /** All that the folders above had a say in. */
+  context: string;
+  entry: Entry | null;
+  /** Set if the entries that are not `watched` cannot be taken as covered by the stat index. */
+  uncovered?: true;
+  folders?: GitPath[];
+  watched?: WatchedFile[];
+  rules?: RuleSource[];
+  untracked?: GitPath[];
+  /** Paths; a folder's ends in a slash. */
+  ignored?: string[];
+  /** `id` is that of the content which was left out. */
+  omitted?: (Omission & { id?: ObjectId })[];
+  nested?: NestedRepository['kind'];
+}
+
+export type FolderRecords = Map<GitPath, FolderRecord>;
+
+export interface Cache {
+  /** The settings under which the records hold. */
+  key: string;
+  /** A digest of the rules under which files were found to be filtered. */
+  filters: string;
+  indexStamp: string;
+  /** The names of two files beside this one. */
+  tracked: string;
+  statIndex: string;
+  covered: number;
+  folders: FolderRecords;
+  /** Pairs of ids that differ only by git's own conversion. */
+  converted: string[];
+}
+
+const VERSION = 1;
+const FILE = 'cache.json';
+const PART = /^(tracked|index)-|^cache\.json\./;
+const ABANDONED_AFTER_MS = 60_000;
+
+export function loadCache(dir: string): Cache | null {
+  try {
+    const { version, folders, ...cache } = JSON.parse(fs.readFileSync(join(dir, FILE), 'utf8'));
+    const whole =
+      version === VERSION && [cache.tracked, cache.statIndex].every((name) => fs.existsSync(join(dir, name)));
+    return whole ? { ...cache, folders: new Map(folders) } : null;
+  } catch (error) {
+    // It is not synced, so a power cut may leave it torn.
+    if (error instanceof SyntaxError || hasCode(error, 'ENOENT')) return null;
+    throw error;
+  }
+}
+
+/** Parts are named by content and written before the file that names them, so a kill leaves the old cache whole. */
+export function savePart(dir: string, kind: 'tracked' | 'index', content: Buffer): string {
+  const name = `${kind}-${createHash('sha1').update(content).digest('hex')}`;
+  if (!fs.existsSync(join(dir, name))) replaceFile(join(dir, name), content, { sync: true });
+  return name;
+}
+
+export function saveCache(dir: string, cache: Cache): void {
+  const text = JSON.stringify({ version: VERSION, ...cache, folders: [...cache.folders] });
+  replaceFile(join(dir, FILE), text, { sync: false });
+  removeUnusedParts(dir, cache, 0);
+}
+
+export function dropCache(dir: string): void {
+  fs.rmSync(join(dir, FILE), { force: true });
+}
+
+/** Carries a cache between a run's folder and the shared one, which other runs may be using. It only ever saves time. */
+export function copyCache(from: string, to: string): void {
+  try {
+    fs.mkdirSync(to, { recursive: true, mode: 0o700 });
+    const text = fs.readFileSync(join(from, FILE), 'utf8');
+    const cache: Cache = JSON.parse(text);
+    const place = (name: string, write: (temporary: string) => void): void => {
+      const temporary = join(to, `${name}.${randomBytes(6).toString('hex')}`);
+      write(temporary);
+      fs.renameSync(temporary, join(to, name));
+    };
+    for (const name of [cache.tracked, cache.statIndex]) {
+      if (!fs.existsSync(join(to, name))) place(name, (temporary) => linkOrCopy(join(from, name), temporary));
+    }
+    place(FILE, (temporary) => fs.writeFileSync(temporary, text, { mode: 0o600 }));
+    removeUnusedParts(to, cache, ABANDONED_AFTER_MS);
+  } catch {
+    // The next capture starts cold.
+  }
+}
+
+function linkOrCopy(from: string, to: string): void {
+  try {
+    fs.linkSync(from, to);
+  } catch {
+    replaceFile(to, fs.readFileSync(from), { sync: true });
+  }
+}
+
+function removeUnusedParts(dir: string, { tracked, statIndex }: Cache, minimumAgeMs: number): void {
+  for (const name of fs.readdirSync(dir)) {
+    if (!PART.test(name) || name === tracked || name === statIndex) continue;
+    const path = join(dir, name);
+    if (minimumAgeMs === 0 || Date.now() - fs.statSync(path).ctimeMs > minimumAgeMs) fs.rmSync(path, { force: true });
+  }
+}

@@ -1,0 +1,72 @@
+import { rmSync } from 'node:fs';
+import { comparePaths } from '../../shared/git/path.ts';
+import { type Head, readHead } from '../git/head.ts';
+import { copyCache, dropCache, loadCache, saveCache } from './cache.ts';
+import { findDirty } from './dirty.ts';
+import { outermost } from './nested.ts';
+import { itemizeIgnored, loadOrigin, saveOrigin, standInKeyFor } from './origin.ts';
+import { type Scan, scan } from './scan.ts';
+import { type Session, withSession } from './session.ts';
+import type { CaptureOptions, Snapshot, WorkTree } from './types.ts';
+
+/**
+ * Writes the working tree, as it is on disk, into the clone's objects. The first call with a `stateDir` is the run's
+ * start: what is ignored, filtered and held then counts for all later calls.
+ */
+export function captureTree(workTree: WorkTree, options: CaptureOptions): Promise<Snapshot> {
+  return withSession(workTree, options, async (session) => {
+    const { stateDir } = session;
+    const head = await headOf(workTree);
+    const origin = loadOrigin(stateDir);
+    if (!origin) return captureStart(session, head);
+    const scanned = await scan(session, {
+      origin,
+      cache: loadCache(stateDir),
+      standInKey: origin.standInKey,
+      borrow: null,
+    });
+    return finish(session, scanned, head);
+  });
+}
+
+/** Fills `cacheDir`, so that the next run's first capture is as quick as a later one. `stateDir` is used and removed. */
+export async function warmTree(workTree: WorkTree, options: CaptureOptions & { cacheDir: string }): Promise<Snapshot> {
+  const clear = (): void => rmSync(options.stateDir, { recursive: true, force: true });
+  clear();
+  return captureTree(workTree, options).finally(clear);
+}
+
+export async function headOf(workTree: WorkTree): Promise<Head> {
+  return workTree.plain ? { head: null, branch: null } : readHead(workTree);
+}
+
+async function captureStart(session: Session, head: Head): Promise<Snapshot> {
+  const { workTree, stateDir, reader, options, isGenerated } = session;
+  // Only a start's cache is shared: a later one is shaped by its run's past.
+  dropCache(stateDir);
+  if (options.cacheDir) copyCache(options.cacheDir, stateDir);
+  const standInKey = await standInKeyFor(reader, head.head);
+  const scanned = await scan(session, { origin: null, cache: loadCache(stateDir), standInKey, borrow: () => true });
+  const snapshot = await finish(session, scanned, head);
+  const ignored = [...scanned.cache.folders.values()].flatMap((record) => record.ignored ?? []);
+  await saveOrigin(stateDir, {
+    tree: scanned.tree,
+    ignored: itemizeIgnored(workTree.root, ignored, isGenerated),
+    attributes: scanned.attributes.rules,
+    standInKey,
+  });
+  if (options.cacheDir) copyCache(stateDir, options.cacheDir);
+  return snapshot;
+}
+
+export async function finish(session: Session, scanned: Scan, { head, branch }: Head): Promise<Snapshot> {
+  const dirty = await findDirty(session, scanned, head);
+  saveCache(session.stateDir, scanned.cache);
+  const records = [...scanned.cache.folders];
+  const omitted = records
+    .flatMap(([, record]) => record.omitted ?? [])
+    .map(({ path, reason }) => ({ path, reason }))
+    .sort((a, b) => comparePaths(a.path, b.path));
+  const comeUpon = records.flatMap(([path, { nested }]) => (nested ? [{ path, kind: nested }] : []));
+  return { tree: scanned.tree, head, branch, dirty, omitted, nested: outermost([...scanned.nested, ...comeUpon]) };
+}

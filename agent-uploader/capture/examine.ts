@@ -1,0 +1,127 @@
+import type { BigIntStats } from 'node:fs';
+import type { GitPath } from '../../shared/git/path.ts';
+import { type Entry, MODE, type Mode } from '../../shared/git/tree.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import type { OmissionReason } from '../../shared/omissions.ts';
+import type { CloneReader } from '../git/reader.ts';
+import { diskPath, NO_STAMP, settledStamp, stampOf, statOf } from './disk.ts';
+import type { Member } from './members.ts';
+import { isRefusedName } from './names.ts';
+import { readContent } from './read-file.ts';
+import type { ObjectSink } from './sink.ts';
+import { type StandInReason, standIn } from './stand-in.ts';
+import type { Sighting } from './stat-index.ts';
+
+/** What a checkpoint holds at one path. */
+export interface Finding {
+  entry: Entry;
+  reason?: OmissionReason;
+  /** The id of the content itself, where that is known. */
+  contentId?: ObjectId;
+  /** For a file on disk: while it has this stamp, the finding holds. */
+  stamp?: string;
+  stats?: BigIntStats;
+  refused?: boolean;
+}
+
+/** A sighting that may spare reading a file, with the size of its blob: null if the clone has none. */
+export interface Lead extends Sighting {
+  /** It comes from the clone's index, whose ids are those of converted content. */
+  borrowed?: boolean;
+  blobSize?: number | null;
+}
+
+export interface Policy {
+  root: string;
+  now: bigint;
+  maxFileBytes: number;
+  standInKey: string;
+  filtered: ReadonlySet<GitPath>;
+  reader: CloneReader;
+  sink: ObjectSink;
+}
+
+const OWNER_EXECUTES = 0o100n;
+
+/** The finding for a file on disk, if `lead` settles it without a read. */
+export function recognize(policy: Policy, member: Member, lead: Lead | undefined): Finding | undefined {
+  if (!lead) return undefined;
+  const stats = statOf(diskPath(policy.root, member.path));
+  if (typeof stats === 'string' || lead.stamp !== stampOf(stats)) return undefined;
+  // Any conversion of line endings changes the size.
+  if (lead.borrowed && (lead.blobSize !== Number(stats.size) || !isSurelyReadable(stats))) return undefined;
+  const finding = describe(policy, member, lead.id, stats, lead.stamp);
+  return lead.blobSize === null && !finding.reason ? undefined : finding;
+}
+
+/** Reads a file on disk. Null if it has gone. */
+export async function examine(policy: Policy, member: Member): Promise<Finding | null> {
+  const path = diskPath(policy.root, member.path);
+  const reading = await readContent(path, policy.sink, (size) => !reasonFor(policy, member, MODE.file, size));
+  if (typeof reading !== 'string') {
+    const { id, stats, steady } = reading;
+    return describe(policy, member, id, stats, steady ? settledStamp(stats, policy.now) : NO_STAMP);
+  }
+  const stats = statOf(path);
+  if (reading === 'absent' || stats === 'absent' || (stats !== 'unreadable' && stats.isDirectory())) return null;
+  const identity = reading === 'special' || stats === 'unreadable' ? '' : `${stats.size}:${stats.ctimeNs}`;
+  const mode = stats !== 'unreadable' && stats.isFile() ? modeOf(stats) : MODE.file;
+  return {
+    ...withStandIn(policy, reading, mode, identity),
+    stamp: NO_STAMP,
+    refused: isRefusedName(member.name, 'file'),
+  };
+}
+
+/** The finding for a path in a folder that cannot be read, or for such a folder itself. */
+export function unreadable(policy: Policy, tracked?: Entry): Finding {
+  return withStandIn(policy, 'unreadable', tracked?.mode === MODE.executable ? MODE.executable : MODE.file, '');
+}
+
+/** The findings for entries that are in git and not on disk. */
+export async function fromGit(policy: Policy, items: readonly { path: GitPath; entry: Entry }[]): Promise<Finding[]> {
+  const sizes = await policy.reader.sizesIfPresent(items.map(({ entry }) => entry.id));
+  return items.map(({ path, entry: { mode, id } }, at): Finding => {
+    const size = sizes[at] ?? null;
+    if (mode === MODE.gitlink) return { entry: { mode, id } };
+    const reason = reasonFor(policy, { path, name: '', inRefusedFolder: false }, mode, size ?? 0);
+    if (reason) return { ...withStandIn(policy, reason, mode, id), contentId: id };
+    return size === null ? { entry: { mode, id }, reason: 'unavailable' } : { entry: { mode, id } };
+  });
+}
+
+function describe(policy: Policy, member: Member, id: ObjectId, stats: BigIntStats, stamp: string): Finding {
+  const mode = modeOf(stats);
+  const reason = reasonFor(policy, member, mode, Number(stats.size));
+  if (!reason) return { entry: { mode, id }, contentId: id, stamp, stats };
+  const refused = isRefusedName(member.name, mode === MODE.link ? 'link' : 'file');
+  return { ...withStandIn(policy, reason, mode === MODE.link ? MODE.file : mode, id), contentId: id, stamp, refused };
+}
+
+function reasonFor(
+  { filtered, maxFileBytes }: Policy,
+  { path, name, inRefusedFolder }: { path: GitPath; name: string; inRefusedFolder: boolean },
+  mode: Mode,
+  size: number,
+): StandInReason | undefined {
+  if (inRefusedFolder || isRefusedName(name, mode === MODE.link ? 'link' : 'file')) return 'bad_name';
+  if (mode === MODE.link) return undefined;
+  if (filtered.has(path)) return 'filtered';
+  return size > maxFileBytes ? 'too_large' : undefined;
+}
+
+function withStandIn({ sink, standInKey }: Policy, reason: StandInReason, mode: Mode, identity: string): Finding {
+  return { entry: { mode, id: sink.addSmall('blob', standIn(reason, identity, standInKey)) }, reason };
+}
+
+function modeOf(stats: BigIntStats): Mode {
+  if (stats.isSymbolicLink()) return MODE.link;
+  return stats.mode & OWNER_EXECUTES ? MODE.executable : MODE.file;
+}
+
+const USER = BigInt(process.geteuid?.() ?? 0);
+
+function isSurelyReadable({ uid, mode }: BigIntStats): boolean {
+  if (uid === USER) return USER === 0n || (mode & 0o400n) !== 0n;
+  return (mode & 0o044n) === 0o044n;
+}

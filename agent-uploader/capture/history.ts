@@ -1,0 +1,69 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { GitPath } from '../../shared/git/path.ts';
+import { isObjectId, type ObjectId } from '../../shared/ids.ts';
+import { splitRecords } from '../git/records.ts';
+import { cloneGit } from '../git/runner.ts';
+import type { WorkTree } from './types.ts';
+
+export interface NewCommit {
+  sha: ObjectId;
+  /** It has this run's `Guild-Run` trailer. */
+  own: boolean;
+  /** What an own commit changed; for a merge, only what differs from every parent. Empty for any other commit. */
+  paths: GitPath[];
+}
+
+export const MAX_COMMITS = 1000;
+
+/** The commits that `newHead` has and `oldHead` lacks, newest first, and at most `MAX_COMMITS` of them. */
+export async function commitsBetween(
+  workTree: WorkTree,
+  oldHead: ObjectId | null,
+  newHead: ObjectId | null,
+  runId: string,
+): Promise<NewCommit[]> {
+  if (!newHead || newHead === oldHead) return [];
+  const format = '--format=%H%x00%(trailers:key=Guild-Run,valueonly,separator=%x00)';
+  const range = ['--ignore-missing', newHead, ...(oldHead ? [`^${oldHead}`] : []), '--'];
+  const listing = await cloneGit(workTree).text(['rev-list', `--max-count=${MAX_COMMITS}`, format, ...range]);
+  const commits = listing.split('\n').flatMap((line): NewCommit[] => {
+    const [sha = '', ...runs] = line.split('\0');
+    return isObjectId(sha) ? [{ sha, own: runs.some((run) => run.trim() === runId), paths: [] }] : [];
+  });
+  await addPaths(
+    workTree,
+    commits.filter(({ own }) => own),
+  );
+  return commits;
+}
+
+async function addPaths(workTree: WorkTree, commits: NewCommit[]): Promise<void> {
+  // Where a shallow clone's history is cut, a commit would seem to add every file.
+  const shallowFile = join(workTree.commonDir, 'shallow');
+  const cut = existsSync(shallowFile) ? readFileSync(shallowFile, 'latin1') : '';
+  const bySha = new Map(
+    commits.filter(({ sha }) => !cut.includes(sha)).map((commit) => [commit.sha as string, commit]),
+  );
+  if (bySha.size === 0) return;
+  const args = [
+    'diff-tree',
+    '--stdin',
+    '-r',
+    '-c',
+    '--root',
+    '--raw',
+    '-z',
+    '--no-renames',
+    '--ignore-submodules=none',
+  ];
+  // Git stops at a tree that a partial clone lacks. The newer commits, which were made here, come before that.
+  const { stdout } = await cloneGit(workTree).attempt(args, `${[...bySha.keys()].join('\n')}\n`);
+  const fields = splitRecords(stdout);
+  let commit: NewCommit | undefined;
+  for (let at = 0; at < fields.length; at++) {
+    const field = fields[at] as string;
+    if (field.startsWith(':')) commit?.paths.push(fields[++at] as GitPath);
+    else commit = bySha.get(field);
+  }
+}

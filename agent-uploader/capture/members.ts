@@ -1,0 +1,159 @@
+import type { GitPath } from '../../shared/git/path.ts';
+import { type Entry, MODE } from '../../shared/git/tree.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import type { Omission } from '../../shared/omissions.ts';
+import { childPath, type Kind, type Unseen } from './disk.ts';
+import type { IgnoreChain } from './ignore.ts';
+import { isRefusedName } from './names.ts';
+import { type Entries, holdsFile, subtreeOf } from './past.ts';
+import type { Surroundings } from './survey.ts';
+import type { TrackedFolder } from './tracked.ts';
+
+export type Place = 'disk' | Unseen;
+
+/** A folder to list, with what the folders above it decided. */
+export interface Visit {
+  path: GitPath;
+  place: Place;
+  chain: IgnoreChain;
+  /** What the start checkpoint has here. */
+  startTree: ObjectId | undefined;
+  /** It is, or is in, a folder that was ignored as a whole when the run began. */
+  wasIgnored?: boolean;
+  /** It is, or is in, a folder whose name git refuses. */
+  refused?: boolean;
+  /** The commit that the index has at this path. */
+  gitlink?: ObjectId | undefined;
+}
+
+/** A path that the checkpoint holds. */
+export interface Member {
+  name: GitPath;
+  path: GitPath;
+  place: Place;
+  /** Its entry in the clone's index. */
+  tracked: Entry | undefined;
+  atStart: boolean;
+  inRefusedFolder: boolean;
+}
+
+export interface Members {
+  files: Member[];
+  subfolders: Visit[];
+  omitted: Omission[];
+  ignored: string[];
+  /** Set for an unreadable folder of which no path is known. */
+  opaque?: true;
+}
+
+interface Candidate {
+  name: GitPath;
+  path: GitPath;
+  isFolder: boolean;
+  tracked: boolean;
+  atStart: boolean;
+  /** Captured after the start. */
+  added: boolean;
+  wasIgnored: boolean;
+}
+
+type Verdict = 'held' | 'ignored' | 'generated' | 'was_ignored' | 'now_ignored';
+
+/** Decides which of a folder's names, on disk or only in the index, belong in the checkpoint. */
+export async function selectMembers(
+  around: Surroundings,
+  visit: Visit,
+  names: ReadonlyMap<GitPath, Kind>,
+  tracked: TrackedFolder,
+): Promise<Members> {
+  const start = await around.past.entriesOf(visit.startTree);
+  const added = around.past.addedIn(visit.path);
+  const members: Members = { files: [], subfolders: [], omitted: [], ignored: [] };
+  const hold = holder(members, visit, tracked, start);
+
+  const candidates: Candidate[] = [];
+  for (const [name, kind] of names) {
+    const path = childPath(visit.path, name);
+    const isFolder = kind === 'folder';
+    const mode = tracked.files.get(name)?.mode;
+    const candidate: Candidate = {
+      name,
+      path,
+      isFolder,
+      tracked: isFolder ? tracked.folders.has(name) || mode === MODE.gitlink : mode !== undefined,
+      atStart: isFolder ? start.has(name) && !holdsFile(start, name) : holdsFile(start, name),
+      added: (isFolder ? added.folders : added.files).has(name),
+      wasIgnored: visit.wasIgnored || around.past.wasIgnored(path, isFolder),
+    };
+    // A socket or FIFO matters only where it took a file's place.
+    if (kind !== 'special' || candidate.tracked || candidate.atStart || candidate.added) candidates.push(candidate);
+  }
+  const inDoubt = candidates.filter((one) => !one.atStart && (!one.tracked || one.wasIgnored));
+  const ignored = await around.ignore.ignored(visit.chain, inDoubt);
+  for (const candidate of candidates) {
+    const { name, path, isFolder, wasIgnored } = candidate;
+    const verdict = judge(candidate, ignored.has(path), around.isGenerated);
+    if (verdict === 'held' && isFolder) hold.folder(name, 'disk', wasIgnored);
+    else if (verdict === 'held') hold.file(name, 'disk');
+    else if (verdict === 'ignored') members.ignored.push(isFolder ? `${path}/` : path);
+    else members.omitted.push({ path, reason: verdict });
+  }
+
+  if (visit.place === 'unreadable') {
+    const atStart = [...start.keys()];
+    const folders = new Set([
+      ...tracked.folders,
+      ...added.folders,
+      ...atStart.filter((name) => subtreeOf(start, name)),
+    ]);
+    const files = new Set([...tracked.files.keys(), ...added.files, ...atStart]);
+    for (const name of folders) hold.folder(name, 'unreadable', false);
+    for (const name of files) if (!folders.has(name)) hold.file(name, 'unreadable');
+    if (files.size + folders.size === 0) members.opaque = true;
+  } else if (around.sparse) {
+    for (const name of tracked.folders) if (!names.has(name)) hold.folder(name, 'absent', false);
+    for (const [name, { skipWorktree }] of tracked.files) {
+      if (skipWorktree && !names.has(name)) hold.file(name, 'absent');
+    }
+  }
+  return members;
+}
+
+function judge(candidate: Candidate, isIgnored: boolean, isGenerated: Surroundings['isGenerated']): Verdict {
+  const { path, isFolder, tracked, atStart, added, wasIgnored } = candidate;
+  if (atStart) return 'held';
+  // Tracked does not count here: `git add --all` takes such a file in as soon as its rule goes.
+  if (wasIgnored && !isIgnored) return 'was_ignored';
+  if (tracked) return 'held';
+  if (isIgnored && added) return isFolder ? 'held' : 'now_ignored';
+  if (isIgnored) return 'ignored';
+  return isFolder && isGenerated(path) ? 'generated' : 'held';
+}
+
+interface Holder {
+  file(name: GitPath, place: Place): void;
+  folder(name: GitPath, place: Place, wasIgnored: boolean): void;
+}
+
+function holder(members: Members, visit: Visit, tracked: TrackedFolder, start: Entries): Holder {
+  const { chain, refused = false } = visit;
+  return {
+    file(name, place) {
+      const path = childPath(visit.path, name);
+      const atStart = holdsFile(start, name);
+      members.files.push({ name, path, place, tracked: tracked.files.get(name), atStart, inRefusedFolder: refused });
+    },
+    folder(name, place, wasIgnored) {
+      const inIndex = tracked.files.get(name);
+      members.subfolders.push({
+        path: childPath(visit.path, name),
+        place,
+        chain,
+        startTree: subtreeOf(start, name),
+        wasIgnored,
+        refused: refused || isRefusedName(name, 'folder'),
+        gitlink: inIndex?.mode === MODE.gitlink ? inIndex.id : undefined,
+      });
+    },
+  };
+}

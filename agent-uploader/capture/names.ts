@@ -1,0 +1,57 @@
+import picomatch from 'picomatch';
+import type { GitPath } from '../../shared/git/path.ts';
+import { baseName } from './disk.ts';
+
+export const DEFAULT_GENERATED: readonly string[] = [
+  'node_modules',
+  'bower_components',
+  '.pnpm-store',
+  '.next',
+  '.nuxt',
+  '.svelte-kit',
+  '.turbo',
+  '.parcel-cache',
+  '__pycache__',
+  '.venv',
+  'venv',
+  '.tox',
+  '.nox',
+  '.mypy_cache',
+  '.pytest_cache',
+  '.ruff_cache',
+  'target',
+  '.gradle',
+  '.terraform',
+];
+
+/** A pattern without a slash matches a folder's name at any depth; one with a slash matches its path. */
+export function generatedMatcher(patterns: readonly string[]): (folder: GitPath) => boolean {
+  const trimmed = patterns.map((pattern) => pattern.replace(/\/+$/, '')).filter(Boolean);
+  const names = new Set(trimmed.filter((pattern) => /^[\w.-]+$/.test(pattern)));
+  const globs = trimmed
+    .filter((pattern) => !names.has(pattern))
+    .map((pattern) => picomatch(pattern.includes('/') ? pattern.replace(/^\//, '') : `**/${pattern}`, { dot: true }));
+  return (folder) => names.has(baseName(folder)) || globs.some((matches) => matches(folder));
+}
+
+/** HFS+ passes over these when it compares names. */
+const INVISIBLE = /[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g;
+/** NTFS drops trailing dots and spaces, reads `name:stream` as `name`, splits at backslashes, and has short names. */
+const MEANS_DOT_GIT = /(^|\\)(\.git|git~1)[. ]*($|[:\\])/i;
+const MEANS_GITMODULES = /(^|\\)(\.gitmodules|gitmod~[1-4]|gi7eba~[1-9])[. ]*($|:)/i;
+const MEANS_GITATTRIBUTES = /^(\.gitattributes|gitatt~[1-4]|gi7d29~[1-9])[. ]*($|:)/i;
+
+/** Whether git refuses a tree with this name, because some file system would take it for one of git's own. */
+export function isRefusedName(name: string, kind: 'file' | 'link' | 'folder'): boolean {
+  if (!/gi|[^ -~]/i.test(name)) return false;
+  const seen = name.replace(INVISIBLE, '');
+  if (MEANS_DOT_GIT.test(seen)) return true;
+  return (kind !== 'file' && MEANS_GITMODULES.test(seen)) || (kind === 'folder' && MEANS_GITATTRIBUTES.test(seen));
+}
+
+/** The name that a refused one has in the tree: `.GIT` becomes `%2EGIT`. */
+export function escapedName(name: string, isTaken: (name: GitPath) => boolean): GitPath {
+  let escaped = name.replace(/[.~\\%]/g, (char) => `%${char.charCodeAt(0).toString(16).toUpperCase()}`) as GitPath;
+  while (isTaken(escaped)) escaped = `${escaped}%` as GitPath;
+  return escaped;
+}

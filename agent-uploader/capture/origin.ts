@@ -1,0 +1,72 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { hasCode } from '../../shared/errors.ts';
+import type { GitPath } from '../../shared/git/path.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import { replaceFile, syncPath } from '../git/durable.ts';
+import type { CloneReader } from '../git/reader.ts';
+import type { AttributeRules } from './attributes.ts';
+import { childPath, diskPath, readFolder } from './disk.ts';
+
+/** What was true when the run began. */
+export interface Origin {
+  /** The start checkpoint's tree. */
+  tree: ObjectId;
+  /** A folder that stands for all that is in it ends in a slash. */
+  ignored: string[];
+  attributes: AttributeRules;
+  standInKey: string;
+}
+
+const FILE = 'origin.json';
+const NAMES_LISTED = { perFolder: 200, inAll: 5000 };
+
+export function loadOrigin(stateDir: string): Origin | null {
+  try {
+    return JSON.parse(readFileSync(join(stateDir, FILE), 'utf8'));
+  } catch (error) {
+    if (hasCode(error, 'ENOENT')) return null;
+    throw error;
+  }
+}
+
+export async function saveOrigin(stateDir: string, origin: Origin): Promise<void> {
+  replaceFile(join(stateDir, FILE), JSON.stringify(origin), { sync: true });
+  await syncPath(stateDir);
+}
+
+/** Every clone of a commit can work this out. A reader of the run cannot: the commit is not uploaded, only its id. */
+export async function standInKeyFor(reader: CloneReader, commit: ObjectId | null): Promise<string> {
+  const [object] = commit ? await reader.read([commit]) : [];
+  return createHash('sha256')
+    .update(object?.data ?? randomBytes(32))
+    .digest('hex');
+}
+
+/** Names the files of each small ignored folder, so that a file made there later can be told from them. */
+export function itemizeIgnored(
+  root: string,
+  ignored: readonly string[],
+  isGenerated: (folder: GitPath) => boolean,
+): string[] {
+  let left = NAMES_LISTED.inAll;
+  return ignored.toSorted().flatMap((path) => {
+    const folder = path.slice(0, -1) as GitPath;
+    if (!path.endsWith('/') || left <= 0 || isGenerated(folder)) return [path];
+    const files = filesUnder(root, folder);
+    left -= files?.length ?? NAMES_LISTED.perFolder;
+    return files ?? [path];
+  });
+}
+
+function filesUnder(root: string, top: GitPath): GitPath[] | null {
+  const files: GitPath[] = [];
+  const folders = [top];
+  for (const folder of folders) {
+    const names = readFolder(diskPath(root, folder));
+    if (typeof names === 'string' || files.length + folders.length + names.size > NAMES_LISTED.perFolder) return null;
+    for (const [name, kind] of names) (kind === 'folder' ? folders : files).push(childPath(folder, name));
+  }
+  return files;
+}

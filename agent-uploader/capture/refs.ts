@@ -1,0 +1,74 @@
+import { lchownSync, rmSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { RundiffError } from '../../shared/errors.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import { syncPath } from '../git/durable.ts';
+import { foreignOwner } from '../git/ownership.ts';
+import { type Clone, cloneGit, gitFailure } from '../git/runner.ts';
+
+const NAMESPACE = 'refs/guild/';
+/** Git holds a ref's lock for milliseconds. Only rundiff writes these refs, so an older lock is a killed process's. */
+const STALE_LOCK_MS = 3000;
+const GIVE_UP_MS = 15_000;
+const SETTINGS = {
+  'core.logAllRefUpdates': 'false',
+  'core.filesRefLockTimeout': '500',
+  'core.packedRefsTimeout': '3000',
+};
+
+export async function setRefs(clone: Clone, refs: readonly string[], id: ObjectId): Promise<void> {
+  const names = [...new Set(refs)];
+  await transact(clone, names, (ref) => `update ${ref}\0${id}\0\0`);
+  const paths = new Set<string>();
+  for (const ref of names) for (let at = ref; at !== '.'; at = dirname(at)) paths.add(join(clone.commonDir, at));
+  const owner = foreignOwner(clone.commonDir);
+  for (const path of paths) {
+    if (owner && statSync(path, { throwIfNoEntry: false })) lchownSync(path, owner.uid, owner.gid);
+  }
+  // Git syncs no folder, and before 2.36 no ref either.
+  await Promise.all([...paths].map(syncPath));
+}
+
+/** The refs at or under `prefix`, by whole path components. */
+export async function listRefs(clone: Clone, prefix: string): Promise<Map<string, ObjectId>> {
+  requireOwn(prefix);
+  const listing = await cloneGit(clone).text(['for-each-ref', '--format=%(refname) %(objectname)', prefix]);
+  return new Map(listing ? listing.split('\n').map((line) => line.split(' ') as [string, ObjectId]) : []);
+}
+
+/** Deletes the refs at or under `prefix`, and says how many there were. `git gc` then frees their objects. */
+export async function deleteRefs(clone: Clone, prefix: string): Promise<number> {
+  const refs = [...(await listRefs(clone, prefix)).keys()];
+  await transact(clone, refs, (ref) => `delete ${ref}\0\0`);
+  return refs.length;
+}
+
+async function transact(clone: Clone, refs: readonly string[], command: (ref: string) => string): Promise<void> {
+  if (refs.length === 0) return;
+  refs.forEach(requireOwn);
+  const git = cloneGit(clone).with({ settings: SETTINGS });
+  const args = ['update-ref', '--no-deref', '-z', '--stdin'];
+  for (const deadline = Date.now() + GIVE_UP_MS; ; ) {
+    const result = await git.attempt(args, refs.map(command).join(''));
+    if (result.status === 0) return;
+    const cleared = refs.filter((ref) => clearWreckage(join(clone.commonDir, ref)));
+    const isContended = /\.lock': File exists/.test(result.stderr);
+    if ((cleared.length === 0 && !isContended) || Date.now() > deadline) throw gitFailure(args, result);
+  }
+}
+
+/** Removes what a crash left in a ref's way: its lock, or the ref itself with nothing in it. */
+function clearWreckage(ref: string): boolean {
+  const lock = statSync(`${ref}.lock`, { throwIfNoEntry: false });
+  const file = statSync(ref, { throwIfNoEntry: false });
+  const isStale = lock !== undefined && Math.abs(Date.now() - lock.mtimeMs) > STALE_LOCK_MS;
+  const isEmpty = file?.isFile() === true && file.size === 0;
+  if (isStale) rmSync(`${ref}.lock`, { force: true });
+  if (isEmpty) rmSync(ref, { force: true });
+  return isStale || isEmpty;
+}
+
+function requireOwn(ref: string): void {
+  if (ref.startsWith(NAMESPACE) && !/\.\.|[\p{Cc} *?[]/u.test(ref)) return;
+  throw new RundiffError('invalid', 'bad_ref', `${JSON.stringify(ref)} is not a ref name under ${NAMESPACE}.`);
+}

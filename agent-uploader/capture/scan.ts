@@ -1,0 +1,198 @@
+import { readFileSync, utimesSync } from 'node:fs';
+import { join } from 'node:path';
+import type { GitPath } from '../../shared/git/path.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import { GitConfig } from '../git/config.ts';
+import { cloneGit } from '../git/runner.ts';
+import { assemble } from './assemble.ts';
+import { type AttributeRules, Attributes, attributeRules, REWRITING } from './attributes.ts';
+import { type Cache, type FolderRecords, savePart } from './cache.ts';
+import { childPath, diskPath, ROOT, settledStamp, stampAt, statOf } from './disk.ts';
+import type { Lead, Policy } from './examine.ts';
+import { IgnoreRules } from './ignore.ts';
+import { gatherLeads, statIndexGit } from './leads.ts';
+import { findNested } from './nested.ts';
+import type { Origin } from './origin.ts';
+import { Past } from './past.ts';
+import { type RuleFile, readCloneRules, readRules } from './rules.ts';
+import type { Session } from './session.ts';
+import { changedFolders, foldersOfNewChanges, needsNewStatIndex, withAncestors } from './stale.ts';
+import { changedFiles, StatIndexBuilder } from './stat-index.ts';
+import { ATTRIBUTES_FILE, type Survey, survey } from './survey.ts';
+import { Tracked } from './tracked.ts';
+import type { NestedRepository } from './types.ts';
+
+export interface ScanRequest {
+  /** Null for the run's first capture. */
+  origin: Origin | null;
+  cache: Cache | null;
+  standInKey: string;
+  /** Which entries of the clone's index may be leads. None once the agent has had its hands on that index. */
+  borrow: ((path: GitPath, id: ObjectId) => boolean) | null;
+}
+
+export interface Scan {
+  tree: ObjectId;
+  cache: Cache;
+  config: GitConfig;
+  /** As they were when the run began. */
+  attributes: Attributes;
+  nested: NestedRepository[];
+}
+
+/** What has happened since the cache was made. */
+interface News {
+  changed: Set<GitPath>;
+  folders: GitPath[];
+}
+
+/** Brings the cache up to date with the disk, or makes one. The objects of its tree are then safe in the clone. */
+export async function scan(session: Session, request: ScanRequest): Promise<Scan> {
+  const { workTree, stateDir, now, reader, sink, isGenerated, options } = session;
+  const { origin, cache, standInKey, borrow } = request;
+  const [config, index, nested, news] = await Promise.all([
+    GitConfig.read(cloneGit(workTree)),
+    readIndex(session, cache),
+    findNested(workTree),
+    cache && !needsNewStatIndex(cache, now) ? findNews(session, cache, origin === null) : null,
+  ]);
+  const sparse = config.flag('core.sparsecheckout', false);
+  const key = JSON.stringify([workTree.root, options.maxFileBytes, options.generated, process.geteuid?.(), sparse]);
+  const past = new Past(reader, stateDir, origin);
+  const ignoreRules = readCloneRules(workTree, config, 'ignore');
+  const ignore = new IgnoreRules(
+    session.git,
+    join(stateDir, 'ignore'),
+    ignoreRules,
+    config.flag('core.ignorecase', false),
+  );
+  const around = {
+    root: workTree.root,
+    now,
+    reader,
+    tracked: index.tracked,
+    ignore,
+    past,
+    sparse,
+    nested,
+    isGenerated,
+  };
+
+  try {
+    const attempt = async (base: Cache | null): Promise<Scan> => {
+      const stale = withAncestors(base ? [...(news?.folders ?? []), ...index.changedFolders] : []);
+      const [leads, surveyed] = await Promise.all([
+        base ? new Map<GitPath, Lead>() : gatherLeads(session, config, cache, borrow !== null),
+        survey(around, base?.folders ?? new Map(), stale),
+      ]);
+      const rules = origin?.attributes ?? (await currentAttributes(session, config, surveyed.records));
+      const attributes = new Attributes(session.git, join(stateDir, 'attributes'), rules);
+      const filters = attributes.mentions(['filter']) ? attributes.digest : '';
+      if (base && base.filters !== filters) return attempt(null);
+
+      if (borrow) await dropDoubtfulLeads(leads, attributes, borrow);
+      const filtered = await attributes.pathsWith(['filter'], filters ? pathsOf(surveyed) : []);
+      const policy: Policy = { ...around, maxFileBytes: options.maxFileBytes, standInKey, filtered, sink };
+      const statIndex = base ? null : new StatIndexBuilder(now);
+      await assemble({ policy, past, changed: news?.changed ?? new Set(), leads, statIndex }, surveyed);
+      await sink.flush();
+      past.save();
+      const updated: Cache = {
+        key,
+        filters,
+        indexStamp: index.stamp,
+        tracked: index.part,
+        statIndex: base?.statIndex ?? saveStatIndex(stateDir, statIndex as StatIndexBuilder),
+        covered: base?.covered ?? statIndex?.size ?? 0,
+        folders: surveyed.records,
+        converted: origin ? (cache?.converted ?? []) : [],
+      };
+      return { tree: surveyed.records.get(ROOT)?.entry?.id as ObjectId, cache: updated, config, attributes, nested };
+    };
+    return await attempt(news && cache?.key === key ? cache : null);
+  } finally {
+    ignore.close();
+  }
+}
+
+/** Null if the cache cannot be built on: `git gc` has pruned its tree, or its stat index is damaged. */
+async function findNews(session: Session, cache: Cache, isNewRun: boolean): Promise<News | null> {
+  const { workTree, reader } = session;
+  const comparing = changedFiles(statIndexGit(session, cache)).catch(() => null);
+  const reading = reader.readIfPresent([cache.folders.get(ROOT)?.entry?.id as ObjectId]);
+  // Git stats the files while this process stats the folders.
+  const folders = await Promise.resolve().then(() => changedFolders(workTree.root, cache.folders));
+  const [changes, [tree]] = await Promise.all([comparing, reading]);
+  if (!changes || !tree) return null;
+  for (const [folder, { omitted }] of cache.folders) {
+    // A stand-in is keyed to its run, and a fetch may have brought what was unavailable.
+    if (omitted?.some(({ reason }) => isNewRun || reason === 'unavailable')) folders.push(folder);
+  }
+  return {
+    changed: new Set(changes.map(({ path }) => path)),
+    folders: [...folders, ...foldersOfNewChanges(changes, cache.folders)],
+  };
+}
+
+interface IndexState {
+  tracked: Tracked;
+  stamp: string;
+  part: string;
+  changedFolders: Iterable<GitPath>;
+}
+
+async function readIndex({ workTree, stateDir, now }: Session, cache: Cache | null): Promise<IndexState> {
+  // Git gets its start on the files first.
+  await Promise.resolve();
+  const file = join(workTree.gitDir, 'index');
+  const stats = statOf(file);
+  const stamp = typeof stats === 'string' ? stats : settledStamp(stats, now);
+  const listing = cache?.indexStamp === stampAt(file) ? null : Tracked.read(cloneGit(workTree));
+  const earlier = new Tracked(cache ? readFileSync(join(stateDir, cache.tracked)) : Buffer.alloc(0));
+  const tracked = (await listing) ?? earlier;
+  if (cache && (tracked === earlier || tracked.listing.equals(earlier.listing))) {
+    return { tracked, stamp, part: cache.tracked, changedFolders: [] };
+  }
+  const part = savePart(stateDir, 'tracked', tracked.listing);
+  return { tracked, stamp, part, changedFolders: cache ? tracked.foldersChangedSince(earlier) : [] };
+}
+
+function saveStatIndex(stateDir: string, builder: StatIndexBuilder): string {
+  const name = savePart(stateDir, 'index', builder.serialize());
+  // With no time of its own, git finds no entry "racy" and so reads no file.
+  utimesSync(join(stateDir, name), 0, 0);
+  return name;
+}
+
+async function dropDoubtfulLeads(
+  leads: Map<GitPath, Lead>,
+  attributes: Attributes,
+  borrow: NonNullable<ScanRequest['borrow']>,
+): Promise<void> {
+  const rewritten = await attributes.pathsWith(REWRITING, [...leads.keys()]);
+  for (const [path, { borrowed, id }] of leads) {
+    if (borrowed && (rewritten.has(path) || !borrow(path, id))) leads.delete(path);
+  }
+}
+
+function pathsOf({ listings }: Survey): GitPath[] {
+  return listings.flatMap(({ files }) => files.map(({ path }) => path));
+}
+
+export async function currentAttributes(
+  { workTree, reader }: Session,
+  config: GitConfig,
+  records: FolderRecords,
+): Promise<AttributeRules> {
+  const files: RuleFile[] = [];
+  for (const [folder, { rules }] of records) {
+    const source = rules?.find(({ name }) => name === ATTRIBUTES_FILE);
+    if (!source) continue;
+    const path = childPath(folder, source.name);
+    const content = source.id
+      ? (await reader.readIfPresent([source.id]))[0]?.data
+      : readRules(diskPath(workTree.root, path));
+    if (content) files.push({ path, content });
+  }
+  return attributeRules(readCloneRules(workTree, config, 'attributes'), files);
+}

@@ -1,0 +1,72 @@
+import { accessSync, constants, mkdirSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { hasCode, messageOf, RundiffError } from '../../shared/errors.ts';
+import type { GitPath } from '../../shared/git/path.ts';
+import { objectDirOf, privateGit } from '../git/private.ts';
+import { CloneReader } from '../git/reader.ts';
+import type { Git } from '../git/runner.ts';
+import { ObjectWriter } from '../git/writer.ts';
+import { clockNs } from './disk.ts';
+import { generatedMatcher } from './names.ts';
+import { ObjectSink } from './sink.ts';
+import type { CaptureOptions, WorkTree } from './types.ts';
+
+/** What the steps of one capture share. */
+export interface Session {
+  workTree: WorkTree;
+  stateDir: string;
+  options: CaptureOptions;
+  /** Taken before anything is looked at. */
+  now: bigint;
+  /** A private git: it has the clone's objects, and none of its settings. */
+  git: Git;
+  reader: CloneReader;
+  sink: ObjectSink;
+  isGenerated: (folder: GitPath) => boolean;
+}
+
+export async function withSession<Result>(
+  workTree: WorkTree,
+  options: CaptureOptions,
+  work: (session: Session) => Promise<Result>,
+): Promise<Result> {
+  for (const folder of [workTree.root, objectDirOf(workTree)]) requireFolder(folder);
+  const stateDir = resolve(options.stateDir);
+  let reader: CloneReader | undefined;
+  try {
+    mkdirSync(stateDir, { recursive: true, mode: 0o700 });
+    const git = privateGit(workTree, join(stateDir, 'git'));
+    reader = new CloneReader(git);
+    const writer = new ObjectWriter(objectDirOf(workTree));
+    writer.sweep();
+    const sink = new ObjectSink(reader, writer);
+    const isGenerated = generatedMatcher(options.generated);
+    return await work({ workTree, stateDir, options, now: clockNs(), git, reader, sink, isGenerated });
+  } catch (error) {
+    throw explainWriteFailure(workTree, error);
+  } finally {
+    reader?.close();
+  }
+}
+
+export function explainWriteFailure({ root }: WorkTree, cause: unknown): unknown {
+  const problem = `Cannot write the checkpoint of ${root} (${messageOf(cause)}).`;
+  if (hasCode(cause, 'ENOSPC', 'EDQUOT')) {
+    return new RundiffError('failed', 'disk_full', `${problem} Free some space, such as with "rundiff prune".`, {
+      cause,
+    });
+  }
+  if (hasCode(cause, 'EACCES', 'EPERM', 'EROFS')) {
+    return new RundiffError('failed', 'not_writable', `${problem} Run as a user who may write there.`, { cause });
+  }
+  return cause;
+}
+
+function requireFolder(folder: string): void {
+  try {
+    accessSync(folder, constants.R_OK | constants.X_OK);
+  } catch (cause) {
+    const message = `Cannot read ${folder} (${messageOf(cause)}). Restore it and try again.`;
+    throw new RundiffError('not_found', 'folder_missing', message, { cause });
+  }
+}

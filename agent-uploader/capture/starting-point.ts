@@ -1,0 +1,140 @@
+import { editTree } from '../../shared/git/edit-tree.ts';
+import { EMPTY_TREE } from '../../shared/git/object.ts';
+import { comparePaths, type GitPath, isUtf8Path } from '../../shared/git/path.ts';
+import { type Entry, isRegularFile } from '../../shared/git/tree.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import { GitConfig } from '../git/config.ts';
+import { parseRawChanges } from '../git/records.ts';
+import { cloneGit } from '../git/runner.ts';
+import { attributeRules } from './attributes.ts';
+import { dropCache } from './cache.ts';
+import { finish, headOf } from './capture.ts';
+import { clonedAt } from './cloned-at.ts';
+import { baseName } from './disk.ts';
+import { type Finding, fromGit } from './examine.ts';
+import { type Origin, saveOrigin, standInKeyFor } from './origin.ts';
+import { readCloneRules } from './rules.ts';
+import { type Scan, scan } from './scan.ts';
+import { type Session, withSession } from './session.ts';
+import { ATTRIBUTES_FILE } from './survey.ts';
+import type { CaptureOptions, Snapshot, WorkTree } from './types.ts';
+
+type Committed = ReadonlyMap<GitPath, Entry>;
+
+/**
+ * The start of a repository that appeared during a generation: the commit that it was cloned at, or nothing if it was
+ * made there. Call it in place of the first `captureTree`, with the same options.
+ */
+export function startingPoint(workTree: WorkTree, options: CaptureOptions): Promise<Snapshot> {
+  return withSession(workTree, options, async (session) => {
+    const commit = workTree.plain ? null : await clonedAt(workTree);
+    const { branch } = await headOf(workTree);
+    const committed = await filesOf(session, commit);
+    const origin = await originAt(session, commit, committed);
+    dropCache(session.stateDir);
+    if (!commit) {
+      await session.sink.add('tree', Buffer.alloc(0));
+      await session.sink.flush();
+      await saveOrigin(session.stateDir, origin);
+      return { tree: EMPTY_TREE, head: null, branch, dirty: [], omitted: [], nested: [] };
+    }
+    // Files that are as committed are taken from disk, so that no conversion or stand-in later reads as a change.
+    const borrow = (path: GitPath, id: ObjectId): boolean => committed.get(path)?.id === id;
+    const scanned = await scan(session, { origin, cache: null, standInKey: origin.standInKey, borrow });
+    const start = await revert(
+      session,
+      scanned,
+      await finish(session, scanned, { head: commit, branch }),
+      committed,
+      origin,
+    );
+    await saveOrigin(session.stateDir, { ...origin, tree: start.tree });
+    return start;
+  });
+}
+
+async function filesOf({ git }: Session, commit: ObjectId | null): Promise<Committed> {
+  if (!commit) return new Map();
+  const listing = await git.run(['diff-tree', '-r', '--raw', '-z', '--no-renames', EMPTY_TREE, `${commit}^{tree}`]);
+  return new Map(parseRawChanges(listing).map(({ path, after }) => [path, after as Entry]));
+}
+
+async function originAt(
+  { workTree, git, reader }: Session,
+  commit: ObjectId | null,
+  committed: Committed,
+): Promise<Origin> {
+  const sources = [...committed].filter(
+    ([path, { mode }]) => baseName(path) === ATTRIBUTES_FILE && isRegularFile(mode),
+  );
+  const blobs = await reader.readIfPresent(sources.map(([, { id }]) => id));
+  const files = sources.map(([path], at) => ({ path, content: blobs[at]?.data ?? Buffer.alloc(0) }));
+  const config = await GitConfig.read(cloneGit(workTree));
+  return {
+    tree: commit ? ((await git.text(['rev-parse', `${commit}^{tree}`])) as ObjectId) : EMPTY_TREE,
+    ignored: [],
+    attributes: attributeRules(readCloneRules(workTree, config, 'attributes'), files),
+    standInKey: await standInKeyFor(reader, commit),
+  };
+}
+
+/** `now` with each of its dirty paths put back as committed. */
+async function revert(
+  session: Session,
+  scanned: Scan,
+  now: Snapshot,
+  committed: Committed,
+  origin: Origin,
+): Promise<Snapshot> {
+  const { workTree, options, reader, sink } = session;
+  const items = now.dirty.flatMap((path) =>
+    committed.has(path) ? [{ path, entry: committed.get(path) as Entry }] : [],
+  );
+  const paths = items.map(({ path }) => path);
+  const filtered = await scanned.attributes.pathsWith(['filter'], paths);
+  const policy = { ...session, ...options, root: workTree.root, standInKey: origin.standInKey, filtered };
+  const findings = new Map((await fromGit(policy, items)).map((finding, at) => [paths[at] as GitPath, finding]));
+  await convertAsCheckedOut(session, scanned, findings);
+
+  const edited = await editTree(
+    reader,
+    now.tree,
+    now.dirty.map((path) => ({ path, entry: findings.get(path)?.entry ?? null })),
+  );
+  for (const { data } of edited.created) await sink.add('tree', data);
+  await sink.flush();
+  const dirty = new Set(now.dirty);
+  const omitted = [
+    ...now.omitted.filter(({ path }) => !dirty.has(path) && committed.has(path)),
+    ...[...findings].flatMap(([path, { reason }]) => (reason ? [{ path, reason }] : [])),
+  ];
+  return { ...now, tree: edited.id, dirty: [], omitted: omitted.sort((a, b) => comparePaths(a.path, b.path)) };
+}
+
+/** Otherwise one edit to a file that git checked out with CRLF would show as a change to every line. */
+async function convertAsCheckedOut(
+  { sink }: Session,
+  { attributes, config }: Scan,
+  findings: Map<GitPath, Finding>,
+): Promise<void> {
+  const files = [...findings].filter(
+    ([path, { entry, reason }]) => !reason && isRegularFile(entry.mode) && isUtf8Path(path),
+  );
+  const settings = {
+    'core.autocrlf': config.get('core.autocrlf') ?? 'false',
+    'core.eol': config.get('core.eol') ?? 'native',
+  };
+  const everyFile = config.flag('core.autocrlf', false) || settings['core.eol'] === 'crlf';
+  const marked = await attributes.pathsWith(
+    ['eol', 'ident', 'working-tree-encoding'],
+    files.map(([path]) => path),
+  );
+  for (const [path, finding] of files) {
+    if (!everyFile && !marked.has(path)) continue;
+    const content = await attributes
+      .git()
+      .with({ settings })
+      .run(['cat-file', '--filters', `--path=${path}`, finding.entry.id]);
+    finding.entry = { mode: finding.entry.mode, id: await sink.add('blob', content) };
+  }
+}

@@ -1,0 +1,158 @@
+import { accessSync, constants } from 'node:fs';
+import { join } from 'node:path';
+import { type GitPath, isUtf8Path } from '../../shared/git/path.ts';
+import { type Entry, MODE } from '../../shared/git/tree.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import { readHead } from '../git/head.ts';
+import { cloneAt } from '../git/locate.ts';
+import type { CloneReader } from '../git/reader.ts';
+import type { FolderRecord, FolderRecords } from './cache.ts';
+import { childPath, diskPath, type Kind, NO_STAMP, ROOT, readFolder, settledStamp, statOf, unseen } from './disk.ts';
+import { extendChain, type IgnoreChain, type IgnoreRules } from './ignore.ts';
+import { type Members, type Place, selectMembers, type Visit } from './members.ts';
+import type { Past } from './past.ts';
+import { readRules } from './rules.ts';
+import type { Tracked, TrackedFolder } from './tracked.ts';
+import type { NestedRepository } from './types.ts';
+
+export interface Surroundings {
+  root: string;
+  now: bigint;
+  reader: CloneReader;
+  tracked: Tracked;
+  ignore: IgnoreRules;
+  past: Past;
+  sparse: boolean;
+  nested: readonly NestedRepository[];
+  isGenerated: (folder: GitPath) => boolean;
+}
+
+/** A folder that has been listed. Its record still lacks what only reading the files can tell. */
+export interface Listing extends Members {
+  path: GitPath;
+  record: FolderRecord;
+  /** The tree that an earlier capture made of it, if the stat index covers that. */
+  earlier: FolderRecord | undefined;
+  /** Its entry, where that is not a tree of its members. */
+  gitlink?: Entry;
+}
+
+export interface Survey {
+  /** Parents before children. */
+  listings: Listing[];
+  /** The records of every folder: those listed, and those that still hold. */
+  records: FolderRecords;
+}
+
+const DOT_GIT = '.git' as GitPath;
+const IGNORE_FILE = '.gitignore' as GitPath;
+export const ATTRIBUTES_FILE = '.gitattributes' as GitPath;
+
+/** Finds which paths the checkpoint holds, listing only the folders that are `stale` or under changed rules. */
+export async function survey(
+  around: Surroundings,
+  earlier: FolderRecords,
+  stale: ReadonlySet<GitPath>,
+): Promise<Survey> {
+  const { listings, records }: Survey = { listings: [], records: new Map() };
+  const keep = (path: GitPath, record: FolderRecord): void => {
+    records.set(path, record);
+    for (const name of record.folders ?? []) {
+      keep(childPath(path, name), earlier.get(childPath(path, name)) as FolderRecord);
+    }
+  };
+  const top: Visit = { path: ROOT, place: 'disk', chain: around.ignore.outermost, startTree: around.past.startTree };
+  for (let level = [top]; level.length > 0; ) {
+    const pending = level.flatMap((visit) => {
+      const record = earlier.get(visit.path);
+      if (!record || stale.has(visit.path) || record.context !== contextOf(visit)) return [list(around, visit, record)];
+      keep(visit.path, record);
+      return [];
+    });
+    const listed = await Promise.all(pending);
+    for (const listing of listed) {
+      listings.push(listing);
+      records.set(listing.path, listing.record);
+    }
+    level = listed.flatMap(({ subfolders }) => subfolders);
+  }
+  return { listings, records };
+}
+
+function contextOf({ place, chain, wasIgnored, refused, gitlink }: Visit): string {
+  return `${place[0]}${chain.digest}${wasIgnored ? 'i' : ''}${refused ? 'r' : ''}${gitlink ?? ''}`;
+}
+
+async function list(around: Surroundings, visit: Visit, earlier: FolderRecord | undefined): Promise<Listing> {
+  const { path } = visit;
+  const { place, stamp, names } = look(around, visit);
+  const record: FolderRecord = { stamp, context: contextOf(visit), entry: null };
+  const empty: Listing = { path, record, earlier, files: [], subfolders: [], omitted: [], ignored: [] };
+
+  if (names.delete(DOT_GIT) && path !== ROOT) {
+    // A repository changes without a sign on the folder that it is in.
+    record.stamp = NO_STAMP;
+    const nested = await nestedAt(around, visit);
+    if (nested) record.nested = nested.kind;
+    if (nested) return nested.commit ? { ...empty, gitlink: { mode: MODE.gitlink, id: nested.commit } } : empty;
+  }
+  if (visit.gitlink && names.size === 0) return { ...empty, gitlink: { mode: MODE.gitlink, id: visit.gitlink } };
+
+  const tracked = around.tracked.inFolder(path);
+  const chain = await noteRules(around, visit, record, names, tracked);
+  return { ...empty, ...(await selectMembers(around, { ...visit, place, chain }, names, tracked)) };
+}
+
+/** The stamp is taken before the names, so that a change in between shows next time. */
+function look({ root, now }: Surroundings, visit: Visit): { place: Place; stamp: string; names: Map<GitPath, Kind> } {
+  const nothing = (place: Place, stamp = NO_STAMP): ReturnType<typeof look> => ({ place, stamp, names: new Map() });
+  if (visit.place !== 'disk') return nothing(visit.place, visit.place === 'absent' ? 'absent' : NO_STAMP);
+  const folder = diskPath(root, visit.path);
+  const stats = statOf(folder);
+  if (typeof stats === 'string') return nothing(stats);
+  if (!stats.isDirectory()) return nothing('absent');
+  try {
+    accessSync(folder, constants.R_OK | constants.X_OK);
+  } catch (error) {
+    return nothing(unseen(error));
+  }
+  const names = readFolder(folder);
+  return typeof names === 'string' ? nothing(names) : { place: 'disk', stamp: settledStamp(stats, now), names };
+}
+
+async function nestedAt(
+  { root, nested }: Surroundings,
+  { path, gitlink }: Visit,
+): Promise<{ kind: NestedRepository['kind']; commit?: ObjectId | undefined } | null> {
+  const clone = isUtf8Path(path) ? cloneAt(join(root, path)) : null;
+  if (!clone) return null;
+  if (nested.some((known) => known.path === path && known.kind === 'submodule')) {
+    return { kind: 'submodule', commit: (await readHead(clone)).head ?? gitlink };
+  }
+  return clone.gitDir === clone.commonDir ? null : { kind: 'worktree' };
+}
+
+/** Records the folder's rule files, and gives the ignore rules that apply in it. */
+async function noteRules(
+  { root, now, reader, sparse }: Surroundings,
+  { path: folder, chain }: Visit,
+  record: FolderRecord,
+  names: ReadonlyMap<GitPath, Kind>,
+  tracked: TrackedFolder,
+): Promise<IgnoreChain> {
+  let content: Buffer | undefined;
+  for (const name of [IGNORE_FILE, ATTRIBUTES_FILE]) {
+    const path = diskPath(root, childPath(folder, name));
+    const stats = names.has(name) ? statOf(path) : 'absent';
+    const inIndex = tracked.files.get(name);
+    if (typeof stats !== 'string') {
+      record.rules = [...(record.rules ?? []), { name, stamp: settledStamp(stats, now) }];
+      if (name === IGNORE_FILE && stats.isFile()) content = readRules(path);
+    } else if (inIndex && (name === ATTRIBUTES_FILE || (sparse && inIndex.skipWorktree))) {
+      // Here git too falls back on the index.
+      record.rules = [...(record.rules ?? []), { name, stamp: 'absent', id: inIndex.id }];
+      if (name === IGNORE_FILE) content = (await reader.readIfPresent([inIndex.id]))[0]?.data;
+    }
+  }
+  return content?.length ? extendChain(chain, { path: childPath(folder, IGNORE_FILE), content }) : chain;
+}

@@ -1,0 +1,42 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { isObjectId, type ObjectId } from '../../shared/ids.ts';
+import { type Clone, cloneGit } from './runner.ts';
+
+export interface Head {
+  /** Null before the first commit. */
+  head: ObjectId | null;
+  /** Null when HEAD is detached. */
+  branch: string | null;
+}
+
+const ON_BRANCH = /^ref: refs\/heads\/(.+)$/;
+
+export async function readHead(clone: Clone): Promise<Head> {
+  // Nearly always two small files, which saves two processes. Packed refs and reftables are left to git.
+  const pointer = firstLine(join(clone.gitDir, 'HEAD'));
+  if (isObjectId(pointer)) return { head: pointer, branch: null };
+  const branch = ON_BRANCH.exec(pointer)?.[1];
+  const tip = branch ? firstLine(join(clone.commonDir, 'refs/heads', branch)) : '';
+  if (branch && isObjectId(tip)) return { head: tip, branch };
+
+  const git = cloneGit(clone);
+  const [commit, ref] = await Promise.all([
+    git.attempt(['rev-parse', '--quiet', '--verify', 'HEAD']),
+    git.attempt(['symbolic-ref', '--quiet', 'HEAD']),
+  ]);
+  const head = commit.stdout.toString().trim();
+  return {
+    head: isObjectId(head) ? head : null,
+    branch: ON_BRANCH.exec(`ref: ${ref.stdout.toString().trim()}`)?.[1] ?? null,
+  };
+}
+
+/** Empty if the file cannot be read. */
+export function firstLine(path: string): string {
+  try {
+    return readFileSync(path, 'utf8').split(/\r?\n/, 1)[0] ?? '';
+  } catch {
+    return '';
+  }
+}
