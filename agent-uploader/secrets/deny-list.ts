@@ -39,7 +39,7 @@ export function createDenyList(patterns: readonly string[] = DEFAULT_DENY_PATTER
 
 function ruleOf(written: string): Rule {
   const glob = written.replace(/^!/, '');
-  const rooted = glob.replace(/^([^/]+\/)$/, '**/$1').replace(/\/$/, '/**');
+  const rooted = glob.replace(/^([^/]+\/)$/, '**/$1').replace(/\/$/, '/**/*');
   return {
     denies: glob === written,
     onName: !glob.includes('/'),

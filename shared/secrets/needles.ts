@@ -1,6 +1,6 @@
 import { type Form, formsOf } from './forms.ts';
 import { partsOf } from './parts.ts';
-import { freeLabel, MARKER_START, MIN_SECRET_LENGTH, marker, markerSafe, type Secret } from './secret.ts';
+import { freeLabel, isLongEnough, MARKER_START, MIN_SECRET_LENGTH, marker, markerSafe, type Secret } from './secret.ts';
 
 /** Bytes to look for. Its name stands for these bytes and no others, which keeps different lines different. */
 export interface Needle {
@@ -55,7 +55,7 @@ export function needlesOf(secrets: readonly Secret[], options: { literalMarkers:
 function withDistinctLabels(secrets: readonly Secret[]): Secret[] {
   const taken = new Set<string>();
   return secrets
-    .filter(({ value }) => value.trim().length >= MIN_SECRET_LENGTH)
+    .filter(({ value }) => isLongEnough(value))
     .map(({ label: name, value }) => {
       const label = freeLabel(markerSafe(name) || 'secret', taken);
       taken.add(label);

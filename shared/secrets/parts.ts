@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { unescape as percentDecoded } from 'node:querystring';
 import { isPlainlyNoSecret, isPlainWords, isPublicUrl } from './plain-values.ts';
 import { isLongEnough, MIN_SECRET_LENGTH } from './secret.ts';
@@ -15,7 +16,7 @@ export const KEY_HEADER_NAME = 'begin';
 
 const KEY_HEADER = /^-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----$/;
 const SECRET_FIELD = /pass|pwd|secret|token|key|credential|auth|pin$/i;
-const URL_USER_INFO = /:\/\/([^\s/:@]*)(?::(\S*))?@/g;
+const URL_USER_INFO = /:\/\/([^\s/:@]*)(?::(?!\d+\/)(\S*?))?@(?=[^\s@/]*(?:[\s/]|$))/g;
 const SECRET_PARAMETER = /(?:password|pwd|secret|token|key|sig|signature)=([^\s;&"']+)/gi;
 const MAX_NESTING = 32;
 
@@ -27,7 +28,9 @@ export function partsOf(value: string, name: string[] = []): Part[] {
   const fields = jsonFields(text);
   return [
     { name, text },
-    ...lineParts(text, name),
+    // Where a setting holds one line only, people write its breaks as `\n`.
+    ...lineParts(fields.length > 0 ? text : text.replace(/(?:\\r)?\\n/g, '\n'), name),
+    ...inner('decoded', name.some((part) => part.startsWith('decoded')) ? [] : decodedText(text)),
     ...inner('field', fields),
     ...inner('password', fields.length > 0 ? [] : [...urlPasswords(text), ...secretParameters(text)]),
   ];
@@ -38,6 +41,13 @@ export function urlPasswords(text: string): string[] {
   return [...text.matchAll(URL_USER_INFO)]
     .map(([, user = '', password]) => password || (isPlainWords(user) ? '' : user))
     .flatMap(bothSpellings);
+}
+
+/** Key files are often kept in a variable as base64, and decoded where they are used. */
+function decodedText(text: string): string[] {
+  if (!/^[A-Za-z0-9+/\r\n]{16,}={0,2}$/.test(text)) return [];
+  const bytes = Buffer.from(text, 'base64');
+  return isUtf8(bytes) && !/[^\P{Cc}\t\r\n]/u.test(bytes.toString()) ? [bytes.toString()] : [];
 }
 
 function secretParameters(text: string): string[] {

@@ -2,16 +2,19 @@ import { KEY_HEADER_NAME } from './parts.ts';
 import type { Credential } from './shapes.ts';
 
 const HEADER = new RegExp(
-  `BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{4,5}|:line\\d{1,6}:${KEY_HEADER_NAME}\\]|Private-Lines: \\d{1,4}`,
+  `BEGIN[A-Z0-9 %+]{1,32}PRIVATE(?:[ +]|%20)KEY(?: BLOCK)? ?-{4,5}|:line\\d{1,6}:${KEY_HEADER_NAME}\\]|Private-Lines: \\d{1,4}`,
   'g',
 );
-const FOOTER = /-{4,5} ?END |Private-MAC/y;
+const FOOTER = /-{4,5} ?(?:END|BEGIN)[ %+]|Private-MAC/y;
 /** What stands between two lines of a key: breaks (real or escaped), quotes, joining operators, comment signs. */
 const SEPARATOR =
   /(?:\\{1,4}[nrt]|&#(?:1[03]|x[aAdD]);|<br ?\/?>|%0[aAdD]|(?:\+|\/\/+)(?=[\s"'`])|[bu](?=["'])|[^A-Za-z0-9+/[-]|-(?!---)){0,512}/y;
-const BODY = /(?:[A-Za-z0-9+]|\\?\/|\\u002[bB]){1,16384}(?:=|\\u003[dD]){0,2}/y;
+const BODY = /(?:[A-Za-z0-9+]|\\?\/|\\u002[bB]|%2[bBfF]){1,16384}(?:=|\\u003[dD]|%3[dD]){0,2}/y;
 /** Passed over without being hidden: armour headers, and lines that the uploader has already masked. */
 const PASSED = /(?:Proc-Type|DEK-Info|Version|Comment|Hash|Charset): [^\n\\]{0,200}|\[REDACTED[^\]\n]{0,300}\]/y;
+
+/** How DER and OpenSSH keys begin in base64. */
+const KEY_START = /^(?:MI[G-I]|MH[cQ]|MC4|b3Bl)/;
 
 const MIN_BODY_LINE = 16;
 /** How much code (`echo "`, `key.append(`) may stand between two lines of a key. */
@@ -37,16 +40,17 @@ function readBody(text: string, headerEnd: number, found: Credential[]): number 
     const start = endOf(SEPARATOR, text, at);
     if (endOf(FOOTER, text, start) > start) {
       if (hasBody) found.push(...shortRuns.filter((run) => isLastLine(text, run)));
-      return Math.max(lastEnd, headerEnd);
+      return lastEnd;
     }
     at = endOf(PASSED, text, start);
     if (at > start) {
-      lastEnd = text.endsWith(`:${KEY_HEADER_NAME}]`, at) ? lastEnd : at;
+      lastEnd = at;
       continue;
     }
     at = endOf(BODY, text, start);
     const run = { kind: 'private-key', start, end: at };
-    if (isKeyLine(text.slice(start, at), hasBody && codeLength === 0)) {
+    const isExpected = codeLength === 0 && (hasBody || (text[start - 1] === '\n' && standsAlone(text, run)));
+    if (isKeyLine(text.slice(start, at), isExpected)) {
       found.push(run);
       [lastEnd, hasBody, shortRuns, codeLength] = [at, true, [], 0];
     } else {
@@ -60,14 +64,16 @@ function readBody(text: string, headerEnd: number, found: Credential[]): number 
   return lastEnd;
 }
 
-/** Long, and unlike an identifier; straight after another line of the key, being long is enough. */
-function isKeyLine(run: string, followsKeyLine: boolean): boolean {
+/** Long, and unlike an identifier; where only a line of the key can be expected, being long is enough. */
+function isKeyLine(run: string, isExpected: boolean): boolean {
   if (run.length < MIN_BODY_LINE) return false;
-  return followsKeyLine || run.length >= 60 || (run.match(/[A-Z]{2}|\d[A-Za-z]|\+/g)?.length ?? 0) >= 3;
+  if (isExpected || run.length >= 60 || KEY_START.test(run)) return true;
+  return run.length >= 32 && (run.match(/[A-Z]{2}|\d[A-Za-z]|\+/g)?.length ?? 0) >= 6;
 }
 
 /** Before a footer: the short last line, or a PGP checksum, rather than a word of the code around them. */
 function isLastLine(text: string, run: Credential): boolean {
+  if (text[run.start - 1] === '.') return false;
   return /^(?:[\r\n"'`\\<&%]|\s*-{4}|\s*\n|\s=)/.test(text.slice(run.end, run.end + 12));
 }
 

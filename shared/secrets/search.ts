@@ -8,6 +8,7 @@ const GOLDEN_RATIO = 0x9e3779b1 | 0;
 /**
  * Finds any number of needles in one pass that takes four bytes at a step. Every needle has at least seven bytes, so
  * wherever it lies, it holds one of the words that are read; a hash table of the needles' words rules out almost all.
+ * A word with a line feed is also read with the break taken out, which finds wrapped needles at any width.
  */
 export class NeedleSearch {
   readonly longest: number;
@@ -18,18 +19,20 @@ export class NeedleSearch {
   private readonly heads: Int32Array;
   /** Four numbers each: the word, the needle, the word's index in the needle, and the next entry. */
   private readonly entries: Int32Array;
+  private readonly wrappedBytes = new Uint8Array(256);
 
   constructor(private readonly needles: readonly Needle[]) {
     const ranges = needles.map(indexedRange);
     const count = ranges.reduce((sum, [from, to]) => sum + to - from, 1);
-    const bits = Math.min(24, Math.max(16, Math.ceil(Math.log2(count)) + 7));
+    const bits = Math.min(24, Math.max(16, Math.ceil(Math.log2(count)) + 6));
     this.longest = needles.reduce((most, { bytes }) => Math.max(most, bytes.length), 0);
     this.shift = 32 - bits;
     this.filter = new Int32Array(1 << (bits - 5));
     this.heads = new Int32Array(1 << (bits - 5));
     this.entries = new Int32Array(count * 4);
     let entry = 4;
-    for (const [number, { bytes }] of needles.entries()) {
+    for (const [number, { bytes, wraps }] of needles.entries()) {
+      if (wraps) for (const byte of bytes) this.wrappedBytes[byte] = 1;
       const [from = 0, to = 0] = ranges[number] ?? [];
       for (let index = from; index < to; index++, entry += 4) this.add(entry, bytes.readInt32LE(index), number, index);
     }
@@ -53,7 +56,7 @@ export class NeedleSearch {
     const view = new DataView(data.buffer, data.byteOffset, data.length);
     for (let at = this.nextCandidate(data, view, 0); at >= 0; at = this.nextCandidate(data, view, at + WORD)) {
       const word = view.getInt32(at, true);
-      if (mayBreak(word)) this.collect(data, pastBlanks(data, at), wordAcrossBreaks(data, at), true, found);
+      if (lineFeedsIn(word) !== 0) this.collect(data, pastBlanks(data, at), wordAcrossBreaks(data, at), true, found);
       this.collect(data, at, word, false, found);
       if (firstOnly && found.spans.length > 0) break;
     }
@@ -61,11 +64,13 @@ export class NeedleSearch {
   }
 
   private nextCandidate(data: Buffer, view: DataView, from: number): number {
-    const { filter, shift } = this;
+    const { filter, shift, wrappedBytes } = this;
     for (let at = from, last = data.length - WORD; at <= last; at += WORD) {
       const word = view.getInt32(at, true);
       if (passes(filter, shift, word)) return at;
-      if (mayBreak(word) && passes(filter, shift, wordAcrossBreaks(data, at))) return at;
+      const feeds = lineFeedsIn(word);
+      if (feeds === 0 || !mayWrap(data, at, feeds, wrappedBytes)) continue;
+      if (passes(filter, shift, wordAcrossBreaks(data, at))) return at;
     }
     return -1;
   }
@@ -103,10 +108,17 @@ function passes(filter: Int32Array, shift: number, word: number): boolean {
   return ((filter[hash >>> 5] ?? 0) & (1 << hash)) !== 0;
 }
 
-/** Whether one of the four bytes is a line feed or a backslash. */
-function mayBreak(word: number): boolean {
-  const [feeds, slashes] = [word ^ 0x0a0a0a0a, word ^ 0x5c5c5c5c];
-  return (((((feeds - 0x01010101) | 0) & ~feeds) | (((slashes - 0x01010101) | 0) & ~slashes)) & 0x80808080) !== 0;
+/** Sets the top bit of the word's first line feed; zero if it has none. */
+function lineFeedsIn(word: number): number {
+  const zeroed = word ^ 0x0a0a0a0a;
+  return ((zeroed - 0x01010101) | 0) & ~zeroed & 0x80808080;
+}
+
+/** Whether the word at `at` has a line break that follows a byte of some wrapped needle. Most lines of code do not. */
+function mayWrap(data: Buffer, at: number, feeds: number, wrappedBytes: Uint8Array): boolean {
+  let before = at + ((31 - Math.clz32(feeds & -feeds)) >> 3) - 1;
+  for (const floor = before - 8; before > 0 && before > floor && isBlank(data[before]); ) before--;
+  return before >= 0 && wrappedBytes[data[before] ?? 0] === 1;
 }
 
 /** Stops after a stretch that no indentation reaches, so that a file of blank lines is not read once a word. */

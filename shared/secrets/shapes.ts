@@ -8,6 +8,7 @@ export interface Credential {
 /** A literal prefix, as a regular expression, and what must follow it. The prefix is hidden too, unless it is a label. */
 type Shape = readonly [kind: string, prefix: string, rest: RegExp, prefixIs?: 'label'];
 
+// Of two prefixes that begin alike, the longer comes first.
 // Every repetition is bounded, so a prefix costs a bounded amount of work and the whole scan is linear.
 const SHAPES: readonly Shape[] = [
   ['github-token', 'gh[pousr]_', /\d{1,12}_eyJ[\w.-]{40,2000}|[A-Za-z0-9]{36,255}/],
@@ -24,6 +25,7 @@ const SHAPES: readonly Shape[] = [
     /[\\"' \t:=>]{1,24}([A-Za-z0-9+/]{40})(?![\w+/])/,
     'label',
   ],
+  ['aws-secret-key', 'A(?:KIA|SIA)', /[A-Z0-9]{16}["' \t,:]{1,8}([A-Za-z0-9+/]{40})(?![\w+/])/, 'label'],
   ['aws-session-token', 'ession_?[tT]oken|ESSION_TOKEN', /[\\"' \t:=>]{1,24}([A-Za-z0-9+/]{100,4000}={0,2})/, 'label'],
   ['aws-bedrock-key', 'ABSK', /[A-Za-z0-9+/]{109,269}={0,2}/],
   ['azure-storage-key', 'AccountKey=|SharedAccessKey=', /([A-Za-z0-9+/]{43,86}={1,2})/, 'label'],
@@ -65,6 +67,8 @@ const SHAPES: readonly Shape[] = [
   ['supabase-key', 'sbp_|sb_secret_', /[\w-]{31,64}/],
   ['tailscale-key', 'tskey-', /[a-z]{3,8}-[A-Za-z0-9]{8,24}-[A-Za-z0-9]{20,80}/],
   ['1password-token', 'ops_eyJ', /[\w+/-]{100,4000}={0,2}/],
+  // A PEM key in base64, as in a kubeconfig.
+  ['private-key', 'LS0tLS1CRUdJTiB', /(?:SU0EgUFJJ|QUklWQVRF|FQyBQUklW|PUEVOU1NI)[A-Za-z0-9+/]{40,16000}={0,2}/],
   ['age-key', 'AGE-SECRET-KEY-1', /[A-Z0-9]{58}/],
 ];
 
@@ -72,38 +76,71 @@ const PREFIXES = new RegExp(SHAPES.map(([, prefix]) => prefix).join('|'), 'g');
 const MATCHERS = SHAPES.map(([kind, prefix, rest, prefixIs]) => ({
   kind,
   isLabelled: prefixIs === 'label',
+  prefix: new RegExp(`^(?:${prefix})`),
   pattern: new RegExp(`(?:${prefix})(?:${rest.source})`, 'y'),
 }));
+const matchersByPrefix = new Map<string, typeof MATCHERS>();
 /** A token does not begin inside a word or a run of base64, though it may follow `\n`, `%3D` or a colour code. */
 const INSIDE_WORD = /(?<=[A-Za-z0-9])(?<!\\[nrt]|%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\[[0-9;]{0,12}m)/y;
+
+/** Every shape has a run of this many token characters, which begins at most `LABEL_REACH` after its prefix does. */
+const MIN_RUN = 20;
+const LABEL_REACH = 48;
+const TOKEN_CHARACTERS = Uint8Array.from({ length: 256 }, (_, code) => +/[\w+/=.-]/.test(String.fromCharCode(code)));
 
 /** The vendors' tokens in `text`, which holds one character per byte. */
 export function tokensIn(text: string): Credential[] {
   const found: Credential[] = [];
-  PREFIXES.lastIndex = 0;
-  for (let hit = PREFIXES.exec(text); hit; hit = PREFIXES.exec(text)) {
-    const token = tokenAt(text, hit.index);
-    if (token) found.push(token);
-    PREFIXES.lastIndex = token?.end ?? hit.index + 1;
+  let searched = 0;
+  for (let start = nextRun(text, 0), end = start; start < text.length; start = nextRun(text, end)) {
+    for (end = start + MIN_RUN; end < text.length && TOKEN_CHARACTERS[text.charCodeAt(end)]; ) end++;
+    const from = Math.max(searched, start - LABEL_REACH);
+    const stretch = text.slice(from, end);
+    PREFIXES.lastIndex = 0;
+    for (let hit = PREFIXES.exec(stretch); hit; hit = PREFIXES.exec(stretch)) {
+      const tokens = tokensAt(text, from + hit.index, hit[0]);
+      found.push(...tokens);
+      PREFIXES.lastIndex = Math.max(hit.index + 1, ...tokens.map((token) => token.end - from));
+    }
+    searched = end;
   }
   return found;
 }
 
-function tokenAt(text: string, at: number): Credential | undefined {
+/** Looks at each possible run from its far end, so that one other character skips the whole of it. */
+function nextRun(text: string, from: number): number {
+  for (let start = from, checked = from; start + MIN_RUN <= text.length; ) {
+    let at = start + MIN_RUN - 1;
+    while (at >= checked && TOKEN_CHARACTERS[text.charCodeAt(at)]) at--;
+    if (at < checked) return start;
+    checked = start + MIN_RUN;
+    start = at + 1;
+  }
+  return text.length;
+}
+
+function matchersFor(found: string): typeof MATCHERS {
+  const matchers = matchersByPrefix.get(found) ?? MATCHERS.filter(({ prefix }) => prefix.test(found));
+  matchersByPrefix.set(found, matchers);
+  return matchers;
+}
+
+function tokensAt(text: string, at: number, prefix: string): Credential[] {
+  const tokens: Credential[] = [];
   INSIDE_WORD.lastIndex = at;
   const isInsideWord = INSIDE_WORD.test(text);
-  for (const { kind, isLabelled, pattern } of MATCHERS) {
+  for (const { kind, isLabelled, pattern } of matchersFor(prefix)) {
     if (isInsideWord && !isLabelled) continue;
     pattern.lastIndex = at;
     const match = pattern.exec(text);
     if (!match) continue;
     const secret = match[1] ?? match[0];
-    if (!isPlaceholder(secret)) return { kind, start: pattern.lastIndex - secret.length, end: pattern.lastIndex };
+    if (!isPlaceholder(secret)) tokens.push({ kind, start: pattern.lastIndex - secret.length, end: pattern.lastIndex });
   }
-  return undefined;
+  return tokens;
 }
 
-/** As manuals write them: `ghp_xxxx…`. */
+/** As manuals write them: `ghp_xxxx…`. AWS's example keys are hidden like real ones. */
 function isPlaceholder(token: string): boolean {
   return /(?:x{16}|X{16}|0{16})$/.test(token);
 }
