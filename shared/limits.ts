@@ -23,6 +23,8 @@ export const LIMITS = {
   tree_depth: 512,
   tree_entries: 2_000_000,
   diff_files: 500_000,
+  /** All the paths of one diff or one listing of a tree, added up. */
+  listed_path_bytes: 256 * MiB,
   run_checkpoints: 20_000,
   run_repositories: 200,
 } as const;
