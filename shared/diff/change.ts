@@ -1,12 +1,15 @@
-import type { GitPath } from '../git/path.ts';
-import { comparePaths } from '../git/path.ts';
+import { comparePaths, type GitPath } from '../git/path.ts';
 import type { Entry } from '../git/tree.ts';
 
-/** One path that differs between two trees. At least one side is there, and neither is a folder. */
-export interface TreeChange {
-  path: GitPath;
+/** At least one side is there. */
+export interface SidePair {
   old: Entry | null;
   new: Entry | null;
+}
+
+/** One path that differs between two trees. Neither side is a folder. */
+export interface TreeChange extends SidePair {
+  path: GitPath;
 }
 
 export type FileStatus = 'added' | 'modified' | 'deleted' | 'renamed' | 'type_changed';

@@ -1,12 +1,20 @@
 import { type Entry, MODE } from '../git/tree.ts';
 import type { ObjectId } from '../ids.ts';
+import { countLines } from './lines.ts';
 
 const SNIFFED_BYTES = 8000;
+const MAX_LINES = 12_000_000;
 const NOTHING = Buffer.alloc(0);
 
 /** Git's test: a NUL byte near the start. */
 export function isBinary(data: Buffer): boolean {
   return data.subarray(0, SNIFFED_BYTES).includes(0);
+}
+
+/** Whether a diff says only that two contents differ: one is binary, or their lines would not fit in memory. */
+export function isShownAsBinary(old: Buffer, now: Buffer): boolean {
+  if (isBinary(old) || isBinary(now)) return true;
+  return old.length + now.length > MAX_LINES && countLines(old) + countLines(now) > MAX_LINES;
 }
 
 /** The blobs behind these sides of a change. A gitlink names a commit of another repository, so it has none. */

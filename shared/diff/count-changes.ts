@@ -1,7 +1,8 @@
 import type { ObjectReader } from '../git/object.ts';
-import { readInBatches } from '../git/readers.ts';
-import type { FileChange } from './change.ts';
-import { blobIds, isBinary, sideContent } from './content.ts';
+import type { ObjectId } from '../ids.ts';
+import type { FileChange, SidePair } from './change.ts';
+import { comparePairs } from './compare-pairs.ts';
+import { blobIds, isShownAsBinary, sideContent } from './content.ts';
 import { diffLines } from './diff-lines.ts';
 import { countLines } from './lines.ts';
 
@@ -18,18 +19,17 @@ export type CountedChange = FileChange & FileCounts;
 
 /** The same files in the same order, each with its counts. */
 export async function countChanges(reader: ObjectReader, files: readonly FileChange[]): Promise<CountedChange[]> {
-  const counted: CountedChange[] = [];
-  for await (const { items, content } of readInBatches(reader, 'blob', files, (file) => blobIds(file.old, file.new))) {
-    for (const file of items) {
-      const old = sideContent(file.old, content);
-      const now = sideContent(file.new, content);
-      const binary = isBinary(old) || isBinary(now);
-      const [shown] = blobIds(file.new ?? file.old);
-      const lines = binary || file.old?.id === file.new?.id ? { insertions: 0, deletions: 0 } : changedLines(old, now);
-      counted.push({ ...file, ...lines, binary, size: shown ? content(shown).length : 0 });
-    }
-  }
-  return counted;
+  const counts = await comparePairs(reader, files, countPair);
+  return files.map((file, at) => ({ ...file, ...(counts[at] as FileCounts) }));
+}
+
+function countPair(pair: SidePair, blob: (id: ObjectId) => Buffer): FileCounts {
+  const old = sideContent(pair.old, blob);
+  const now = sideContent(pair.new, blob);
+  const binary = isShownAsBinary(old, now);
+  const [latest] = blobIds(pair.new ?? pair.old);
+  const lines = binary || pair.old?.id === pair.new?.id ? { insertions: 0, deletions: 0 } : changedLines(old, now);
+  return { ...lines, binary, size: latest ? blob(latest).length : 0 };
 }
 
 function changedLines(old: Buffer, now: Buffer): Pick<FileCounts, 'insertions' | 'deletions'> {

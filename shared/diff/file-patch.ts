@@ -2,10 +2,10 @@ import { objectId } from '../git/object.ts';
 import type { Entry } from '../git/tree.ts';
 import type { ObjectId } from '../ids.ts';
 import type { FileChange } from './change.ts';
-import { isBinary, sideContent } from './content.ts';
-import { diffSplitLines } from './diff-lines.ts';
+import { isShownAsBinary, sideContent } from './content.ts';
+import { diffLines, diffSplitLines } from './diff-lines.ts';
 import { type SideLines, writeHunks } from './hunks.ts';
-import { Lines } from './lines.ts';
+import { Lines, withoutCommonTail } from './lines.ts';
 import { PatchBuffer } from './patch-buffer.ts';
 import { quotePath } from './quote-path.ts';
 
@@ -74,14 +74,17 @@ function writeSection(out: PatchBuffer, file: FileChange, blob: (id: ObjectId) =
   const old = load(file.old, oldName);
   const now = load(file.new, newName);
   header += `index ${old.shortId}..${now.shortId}${file.old?.mode === file.new?.mode ? ` ${file.old?.mode}` : ''}\n`;
-  if (isBinary(old.stored) || isBinary(now.stored)) {
+  if (isShownAsBinary(old.stored, now.stored)) {
     out.ascii(`${header}Binary files ${old.label} and ${now.label} differ\n`);
     return;
   }
 
   const oldLines = splitLines(old);
   const newLines = splitLines(now);
-  const changes = diffSplitLines(oldLines.stored, newLines.stored, { ignoreWhitespace });
+  const changes =
+    context === 0
+      ? diffLines(...withoutCommonTail(old.stored, now.stored), { ignoreWhitespace })
+      : diffSplitLines(oldLines.stored, newLines.stored, { ignoreWhitespace });
   if (changes.length > 0 || facts) out.ascii(header);
   if (changes.length > 0) out.ascii(`--- ${terminated(old.label)}+++ ${terminated(now.label)}`);
   writeHunks(out, changes, oldLines, newLines, context);

@@ -1,3 +1,5 @@
+import { KiB } from '../limits.ts';
+
 export const NEWLINE = 0x0a;
 
 /** Git's whitespace, which leaves out the form feed and the vertical tab. */
@@ -54,4 +56,13 @@ export class Lines {
     if (data.length > 0 && data[data.length - 1] !== NEWLINE) out[length++] = NEWLINE;
     return new Lines(out.subarray(0, length));
   }
+}
+
+/** With no context to print, git compares without the last whole kilobytes that are the same, and so slides less. */
+export function withoutCommonTail(old: Buffer, now: Buffer): [Buffer, Buffer] {
+  const blockAt = (data: Buffer, tail: number): Buffer => data.subarray(-tail - KiB, data.length - tail);
+  let tail = 0;
+  while (tail + KiB <= Math.min(old.length, now.length) && blockAt(old, tail).equals(blockAt(now, tail))) tail += KiB;
+  const dropped = old.length - (old.indexOf(NEWLINE, old.length - tail) + 1 || old.length);
+  return [old.subarray(0, old.length - dropped), now.subarray(0, now.length - dropped)];
 }

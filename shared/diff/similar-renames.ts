@@ -2,6 +2,8 @@ import type { ObjectReader } from '../git/object.ts';
 import { readInBatches, readSizes } from '../git/readers.ts';
 import { isRegularFile } from '../git/tree.ts';
 import type { ObjectId } from '../ids.ts';
+import { comparePairs } from './compare-pairs.ts';
+import { sideContent } from './content.ts';
 import { groupBy, type Pairing, type Unpaired } from './pairing.ts';
 import { FULL_SCORE, type Sketch, SketchIndex, similarity, sizesAllow, sketchOf } from './similarity.ts';
 
@@ -36,24 +38,32 @@ export async function pairSimilar(reader: ObjectReader, pairing: Pairing): Promi
   // A link or a gitlink is like nothing else, and no size is near NaN.
   const sizeOf = (file: Unpaired): number => (isFile(file) ? (sizes.get(file.entry.id) as number) : Number.NaN);
 
-  const namesakes = uniqueNamesakes(pairing).filter(([a, b]) => sizesAllow(sizeOf(a), sizeOf(b), NAMESAKE_SCORE));
   const sketches = new Map<ObjectId, Sketch>();
   const sketch = ({ entry }: Unpaired): Sketch => sketches.get(entry.id) ?? NO_SKETCH;
+  // Within the limit one wave reads for both passes. Past it there may be too many sketches to keep.
+  const sketchFirst = isWithinLimit(pairing);
+  if (sketchFirst) await addSketches(reader, worthReading(pairing, sizeOf), sketches);
 
-  // Within the limit one wave reads for both passes.
-  if (isWithinLimit(pairing)) await addSketches(reader, worthReading(pairing, sizeOf), sketches);
-  const unread = (pair: Unpaired[]): ObjectId[] => pair.map(({ entry }) => entry.id).filter((id) => !sketches.has(id));
-  for await (const { items, content } of readInBatches(reader, 'blob', namesakes, unread)) {
-    const sketchNow = ({ entry }: Unpaired): Sketch => sketches.get(entry.id) ?? sketchOf(content(entry.id));
-    for (const [source, target] of items) {
-      const score = similarity(sketchNow(source), sketchNow(target));
-      if (score >= NAMESAKE_SCORE) pairing.pair(source, target, score);
-    }
+  const namesakes = uniqueNamesakes(pairing).filter(([a, b]) => sizesAllow(sizeOf(a), sizeOf(b), NAMESAKE_SCORE));
+  const scores = sketchFirst
+    ? namesakes.map(([source, target]) => similarity(sketch(source), sketch(target)))
+    : await readAndScore(reader, namesakes);
+  for (const [nth, [source, target]] of namesakes.entries()) {
+    const score = scores[nth] as number;
+    if (score >= NAMESAKE_SCORE) pairing.pair(source, target, score);
   }
 
   if (!isWithinLimit(pairing)) return;
-  await addSketches(reader, worthReading(pairing, sizeOf), sketches);
+  if (!sketchFirst) await addSketches(reader, worthReading(pairing, sizeOf), sketches);
   pairBestFirst(pairing, sketch, sizeOf);
+}
+
+function readAndScore(reader: ObjectReader, pairs: [Unpaired, Unpaired][]): Promise<number[]> {
+  return comparePairs(
+    reader,
+    pairs.map(([source, target]) => ({ old: source.entry, new: target.entry })),
+    (pair, blob) => similarity(sketchOf(sideContent(pair.old, blob)), sketchOf(sideContent(pair.new, blob))),
+  );
 }
 
 /** Pairs with a name that no other source or target has. */
@@ -80,7 +90,7 @@ function worthReading(pairing: Pairing, sizeOf: (file: Unpaired) => number): Unp
 }
 
 async function addSketches(reader: ObjectReader, files: Unpaired[], sketches: Map<ObjectId, Sketch>): Promise<void> {
-  const ids = [...new Set(files.map(({ entry }) => entry.id))].filter((id) => !sketches.has(id));
+  const ids = [...new Set(files.map(({ entry }) => entry.id))];
   for await (const { items, content } of readInBatches(reader, 'blob', ids, (id) => [id])) {
     for (const id of items) sketches.set(id, sketchOf(content(id)));
   }

@@ -18,3 +18,8 @@ export function missingObject(id: ObjectId): RundiffError {
     `The object ${id} is not stored. Run \`rundiff push\` on the machine that took the checkpoint.`,
   );
 }
+
+/** Sound bytes that ask for more time or memory than honest ones ever do. */
+export function tooMuchWork(message: string): RundiffError {
+  return new RundiffError('over_limit', 'limit_exceeded', message);
+}

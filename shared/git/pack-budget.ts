@@ -1,5 +1,5 @@
-import { RundiffError } from '../errors.ts';
 import { checkLimit, GiB } from '../limits.ts';
+import { tooMuchWork } from './damage.ts';
 
 /** Resolving deltas reads some bytes again. An honest pack repeats each about once. */
 const REWORK_FACTOR = 4;
@@ -17,9 +17,7 @@ export class PackBudget {
     this.inflatedBytes += size;
     checkLimit('inflated_bundle_bytes', this.inflatedBytes);
     if (this.inflatedBytes <= this.maxInflatedBytes) return;
-    throw new RundiffError(
-      'over_limit',
-      'limit_exceeded',
+    throw tooMuchWork(
       `The bundle inflates past the limit inflated_bundle_bytes (${this.maxInflatedBytes} for this kind of bundle). See docs/limits.md for how to stay under it.`,
     );
   }
@@ -27,9 +25,7 @@ export class PackBudget {
   spendOnRework(bytes: number): void {
     this.reworkBytes += bytes;
     if (this.reworkBytes <= FREE_REWORK_BYTES + REWORK_FACTOR * this.inflatedBytes) return;
-    throw new RundiffError(
-      'over_limit',
-      'limit_exceeded',
+    throw tooMuchWork(
       "The bundle's deltas lie too far from their bases to be resolved in bounded memory. Pack it with git pack-objects.",
     );
   }

@@ -1,9 +1,10 @@
 import type { ObjectId } from '../ids.ts';
 import { checkLimit } from '../limits.ts';
 import type { ObjectReader } from './object.ts';
-import { comparePaths, type GitPath } from './path.ts';
+import type { GitPath } from './path.ts';
 import { readAs, readInBatches } from './readers.ts';
 import { type Entry, MODE, parseTree, TreeCursor } from './tree.ts';
+import { unfold } from './unfold.ts';
 
 export interface ListedFile extends Entry {
   path: GitPath;
@@ -28,24 +29,16 @@ export async function lookupPath(reader: ObjectReader, root: ObjectId, path: str
 }
 
 /** Every file, link and gitlink under `root` in git's order, as `git ls-tree -r` lists them. */
-export async function listTree(reader: ObjectReader, root: ObjectId): Promise<ListedFile[]> {
-  const files: ListedFile[] = [];
-  let folders = [{ prefix: '', id: root }];
-  for (let depth = 0, entries = 0; folders.length > 0; depth++) {
-    checkLimit('tree_depth', depth);
-    const below: typeof folders = [];
-    for await (const { items, content } of readInBatches(reader, 'tree', folders, ({ id }) => [id])) {
-      for (const folder of items) {
-        for (const { name, mode, id } of parseTree(content(folder.id))) {
-          checkLimit('tree_entries', ++entries);
-          if (mode === MODE.tree) below.push({ prefix: `${folder.prefix}${name}/`, id });
-          else files.push({ path: (folder.prefix + name) as GitPath, mode, id });
-        }
-      }
-    }
-    folders = below;
-  }
-  return files.sort((a, b) => comparePaths(a.path, b.path));
+export function listTree(reader: ObjectReader, root: ObjectId): Promise<ListedFile[]> {
+  return unfold<ObjectId, Entry>(reader, root, {
+    limit: 'tree_entries',
+    key: (id) => id,
+    trees: (id) => [id],
+    children: (folder, tree) =>
+      parseTree(tree(folder)).map(({ name, mode, id }) =>
+        mode === MODE.tree ? { name, folder: id } : { name, file: { mode, id } },
+      ),
+  });
 }
 
 /**
