@@ -46,7 +46,9 @@ export function findSecrets(sources: SecretSources): FoundSecrets {
     if (value) add(name, value);
     else warnings.add(unsetWarning(name, env));
   }
-  for (const { label, value } of secretsFile ? readSecretsFile(secretsFile) : []) {
+  const fromFile = secretsFile ? readSecretsFile(secretsFile) : [];
+  if (secretsFile && fromFile.length === 0) warnings.add(`The secrets file ${secretsFile} holds no values.`);
+  for (const { label, value } of fromFile) {
     if (!notSecret.includes(label)) add(label, value);
   }
   for (const name of Object.keys(env).sort()) {

@@ -19,7 +19,8 @@ export function readSecretsFile(file: string): Secret[] {
   const text = readText(file).replace(/\r\n?/g, '\n');
   const garbled = text.search(/[\0\ufffd]/);
   if (garbled >= 0) refuse(lineAt(text, garbled), 'this is not UTF-8 text. Save the file as UTF-8.');
-  const secrets = /^\s*[{[]/.test(text) ? parseJson(text, refuse) : parseDotenv(text, refuse);
+  const isJson = /^[{[]/.test(text.replace(/^\s*(?:#|\/\/|```).*/gm, '').trimStart());
+  const secrets = isJson ? parseJson(text, refuse) : parseDotenv(text, refuse);
   return secrets.filter(({ value }) => value.trim() !== '');
 }
 
@@ -73,7 +74,7 @@ function parseJson(text: string, refuse: Refuse): Secret[] {
     JSON.parse(text);
     return leavesOf(JSON.parse(text.replace(/("(?:[^"\\]|\\.)*")|-?\d[\d.eE+-]*/g, quoteNumber)), '');
   } catch {
-    return refuse(firstBadLine(text), 'this is not valid JSON. Look for a stray comma, comment or quote.');
+    return refuse(firstBadLine(text), 'this is not valid JSON. Look for a stray comma, comment, quote or code fence.');
   }
 }
 

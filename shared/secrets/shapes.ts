@@ -43,7 +43,7 @@ const SHAPES: readonly Shape[] = [
   ['stripe-key', '[sr]k_(?:live|test)_', /[A-Za-z0-9]{24,255}/],
   ['stripe-webhook-secret', 'whsec_', /[A-Za-z0-9+/]{32,128}={0,2}/],
   ['npm-token', 'npm_', /[A-Za-z0-9]{36,48}(?!\w)/],
-  ['npm-token', '_authToken=', /"?([\w+/=.-]{20,2000})/, 'label'],
+  ['npm-token', '_authToken=', /"?(?!\w+\.env\.)([\w+/=.-]{20,2000})/, 'label'],
   ['pypi-token', 'pypi-AgE', /[\w-]{50,1000}/],
   ['rubygems-key', 'rubygems_', /[a-f0-9]{48}/],
   ['docker-token', 'dckr_[po]at_', /[\w-]{27,64}/],
@@ -59,12 +59,13 @@ const SHAPES: readonly Shape[] = [
   ['digitalocean-token', 'do[opr]_v1_', /[a-f0-9]{64}/],
   ['databricks-token', 'dapi', /[a-f0-9]{32}(?:-\d)?(?!\w)/],
   ['vault-token', 'hv[sbr]\\.', /[\w-]{90,600}|[A-Za-z0-9]{24}(?![\w(])/],
-  ['grafana-token', 'glsa_|glc_', /[\w+/]{32,400}={0,2}/],
+  ['grafana-token', 'glsa_|glc_eyJ', /[\w+/]{32,400}={0,2}/],
   ['linear-key', 'lin_api_', /[A-Za-z0-9]{40}/],
   ['notion-token', 'ntn_', /\d{11}[A-Za-z0-9]{35}/],
   ['figma-token', 'figd_', /[\w-]{40,200}/],
   ['sentry-token', 'sntry[su]_', /[\w+/=]{64,600}/],
-  ['supabase-key', 'sbp_|sb_secret_', /[\w-]{31,64}/],
+  ['supabase-key', 'sbp_', /[a-f0-9]{40}/],
+  ['supabase-key', 'sb_secret_', /[\w-]{31,64}/],
   ['tailscale-key', 'tskey-', /[a-z]{3,8}-[A-Za-z0-9]{8,24}-[A-Za-z0-9]{20,80}/],
   ['1password-token', 'ops_eyJ', /[\w+/-]{100,4000}={0,2}/],
   // A PEM key in base64, as in a kubeconfig.
@@ -140,7 +141,7 @@ function tokensAt(text: string, at: number, prefix: string): Credential[] {
   return tokens;
 }
 
-/** As manuals write them: `ghp_xxxx…`. AWS's example keys are hidden like real ones. */
+/** As manuals write them: `ghp_xxxx…`, `glpat-your-token-goes-here`. AWS's example keys are hidden like real ones. */
 function isPlaceholder(token: string): boolean {
-  return /(?:x{16}|X{16}|0{16})$/.test(token);
+  return /(?:x{16}|X{16}|0{16})$|^[a-z]+(?:[_-][a-z]+){3,}$/.test(token);
 }

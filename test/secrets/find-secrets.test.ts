@@ -121,6 +121,10 @@ describe('a secrets file', () => {
     );
   });
 
+  it('gives a warning when it is empty, as after a failed export', () => {
+    expect(findSecrets({ env: {}, secretsFile: saved('') }).warnings).toEqual([expect.stringContaining('no values')]);
+  });
+
   it('is refused when it is missing', () => {
     expect(() => readSecretsFile(join(scratchFolder(), 'absent'))).toThrow(/Check --secrets-file/);
   });

@@ -103,6 +103,7 @@ describe('private keys', () => {
       `${header}\n[REDACTED:KEY:line2]\n[REDACTED:KEY:line3]\n${footer}`,
       `if (pem.startsWith("${header}")) return parsePKCS8PrivateKeyInfo(pem);`,
       `const pem = \`${header}\\n\${encodedPrivateKeyMaterial}\\n${footer}\`;`,
+      'glpat-your-token-goes-here-please _authToken=process.env.REGISTRY_TOKEN',
       'aws_secret_access_key = [REDACTED:AWS_SECRET_ACCESS_KEY]',
       `ghp_${'x'.repeat(36)} task-${noise('id', 48)} npm_config_registry`,
     ]) {
