@@ -59,6 +59,16 @@ const settings = z.strictObject({
 export type Settings = z.infer<typeof settings>;
 export type SettingsInput = z.input<typeof settings>;
 
+/** How the construct tells its functions where things are. */
+export type FunctionVariable =
+  | 'RUNDIFF_SETTINGS'
+  | 'RUNDIFF_BUCKET'
+  | 'RUNDIFF_TABLE'
+  | 'RUNDIFF_QUEUE_URL'
+  | 'RUNDIFF_SIGNING_KEY'
+  | 'RUNDIFF_SECRETS_KEY'
+  | 'RUNDIFF_ADMIN_SECRET';
+
 export function describeIssues({ issues }: z.ZodError): string {
   const each = issues.slice(0, 5).map(({ path, message }) => (path.length ? `${path.join('.')}: ${message}` : message));
   return each.join('; ').slice(0, 1000);

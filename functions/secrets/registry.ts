@@ -6,10 +6,12 @@ import type { RunId } from '../../shared/ids.ts';
 import type { Principal } from '../auth/principal.ts';
 import type { Services } from '../services.ts';
 import {
+  idsInBucket,
   partitionOf,
   rowOf,
   type SecretRow,
   type StoredSecret,
+  secretInBucket,
   secretKey,
   secretsInBucket,
   VERSION_KEY,
@@ -76,4 +78,16 @@ export async function withdrawSecret(services: Services, id: string, run: RunId 
   await services.table.put(key);
   await announceChange(services, [run]);
   services.log.info('secret_withdrawn', { secret_id: id });
+}
+
+/** For the sweep: removes what is left of withdrawn values, and gives their number. */
+export async function purgeWithdrawnSecrets({ objects, table }: Services): Promise<number> {
+  const withdrawn = (await idsInBucket(objects)).filter(({ isWithdrawn }) => isWithdrawn);
+  let purged = 0;
+  for (const { id } of withdrawn) {
+    const key = { pk: partitionOf((await secretInBucket(objects, id)).run_id), sk: id };
+    // A row that still has its value belongs to a withdrawal that failed part-way, and will be repeated.
+    if ((await table.delete(key, { absent: 'ciphertext' })) && (await objects.delete(secretKey(id)))) purged++;
+  }
+  return purged;
 }

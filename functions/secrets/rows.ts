@@ -1,5 +1,7 @@
+import { basename } from 'node:path';
 import * as z from 'zod';
 import { secretRecord } from '../../shared/api/secrets.ts';
+import { RundiffError } from '../../shared/errors.ts';
 import { checkFormat, FORMAT } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
@@ -33,13 +35,26 @@ export const secretKey = (id: string): string => `${SECRETS_PREFIX}${id}.json`;
 /** The bucket is create-only, so a withdrawal is an object of its own. */
 export const withdrawalKey = (id: string): string => secretKey(id) + WITHDRAWN;
 
-export async function secretsInBucket(objects: ObjectStore): Promise<StoredSecret[]> {
+export async function idsInBucket(objects: ObjectStore): Promise<{ id: string; isWithdrawn: boolean }[]> {
   const keys = new Set<string>();
   for await (const { key } of objects.list(SECRETS_PREFIX)) keys.add(key);
-  const read = async (key: string): Promise<StoredSecret> => {
+  const ids = [...keys].filter((key) => key.endsWith('.json')).map((key) => basename(key, '.json'));
+  return ids.map((id) => ({ id, isWithdrawn: keys.has(withdrawalKey(id)) }));
+}
+
+export async function secretInBucket(objects: ObjectStore, id: string): Promise<StoredSecret> {
+  const key = secretKey(id);
+  try {
     const record = JSON.parse(String((await objects.get(key))?.bytes));
     checkFormat(key, record);
     return storedSecret.parse(record);
-  };
-  return Promise.all([...keys].filter((key) => key.endsWith('.json') && !keys.has(key + WITHDRAWN)).map(read));
+  } catch (cause) {
+    if (cause instanceof RundiffError) throw cause;
+    throw new RundiffError('corrupt', 'corrupt_secret', `${key} is damaged. Restore it from a backup.`, { cause });
+  }
+}
+
+export async function secretsInBucket(objects: ObjectStore): Promise<StoredSecret[]> {
+  const inForce = (await idsInBucket(objects)).filter(({ isWithdrawn }) => !isWithdrawn);
+  return Promise.all(inForce.map(({ id }) => secretInBucket(objects, id)));
 }
