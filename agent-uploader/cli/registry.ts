@@ -10,6 +10,10 @@ export type CommandTable = Record<string, CommandEntry>;
 
 /** Each is loaded only when it is used, so that a checkpoint pays for no other command. */
 export const COMMANDS: CommandTable = {
+  push: { group: 'Deliver', load: () => import('./commands/push.ts') },
+  status: { group: 'Deliver', load: () => import('./commands/status.ts') },
+  prune: { group: 'Deliver', load: () => import('./commands/prune.ts') },
+  worker: { group: null, load: () => import('./commands/worker.ts') },
   'token create': { group: 'Set up', load: () => import('./commands/token-create.ts') },
   'token list': { group: 'Set up', load: () => import('./commands/token-list.ts') },
   'token revoke': { group: 'Set up', load: () => import('./commands/token-revoke.ts') },

@@ -28,6 +28,18 @@ export const CATALOG = {
     parse: parse.path,
     help: 'A file that holds the token.',
   },
+  oidcTokenFile: {
+    variables: ['RUNDIFF_OIDC_TOKEN_FILE'],
+    key: 'oidc_token_file',
+    parse: parse.path,
+    help: 'A file that holds an OIDC token, which is exchanged for an upload token where no token is set.',
+  },
+  oidcAudience: {
+    variables: ['RUNDIFF_OIDC_AUDIENCE'],
+    key: 'oidc_audience',
+    parse: parse.text,
+    help: 'The audience of the OIDC token that GitHub Actions is asked for. Default: rundiff.',
+  },
   runId: {
     variables: ['RUNDIFF_RUN_ID', 'GUILD_RUN_ID'],
     flag: { name: 'run', value: 'ID' },

@@ -27,6 +27,8 @@ export interface Settings {
   /** With no slash at its end. */
   url: string | null;
   token: string | null;
+  oidcTokenFile: string | null;
+  oidcAudience: string;
   runId: RunId | null;
   agentId: AgentId | null;
   labels: Record<string, string>;
@@ -108,6 +110,8 @@ export function loadSettings(overrides: SettingOverrides, place: { env: Environm
     configFile,
     url: values.url ?? null,
     token: tokenOf([flags, variables, file], here),
+    oidcTokenFile: values.oidcTokenFile ?? null,
+    oidcAudience: values.oidcAudience ?? 'rundiff',
     runId: values.runId ?? null,
     agentId: values.agentId ?? null,
     labels,

@@ -1,0 +1,76 @@
+import type { RundiffError } from '../../shared/errors.ts';
+import { localShipment } from '../outbox/local-shipment.ts';
+import { type Destination, Receipts } from '../outbox/receipts.ts';
+import type { Shipment } from '../outbox/shipment.ts';
+import { publish } from '../publish/publish.ts';
+import type { PublishState } from '../publish/state.ts';
+import type { Settings } from '../settings/settings.ts';
+import { explainDiskError } from '../state/files.ts';
+import type { Run } from '../state/run.ts';
+import type { Route } from './courier.ts';
+import type { Report } from './progress.ts';
+import { Service } from './service.ts';
+import { tokenProvider } from './token.ts';
+import { turnsOf } from './turn.ts';
+import { accessKey } from './wake.ts';
+
+export interface Observer {
+  signal: AbortSignal;
+  report: Report;
+  onSetback(error: RundiffError): void;
+  stallSeconds?: number | undefined;
+}
+
+/** A little over the 30 s after which the API's gateway answers for a function that has not. */
+const STALL_SECONDS = 35;
+
+function connect(
+  settings: Settings,
+  destination: Destination,
+  { signal, stallSeconds = STALL_SECONDS }: Observer,
+): Service {
+  const connection = { signal, stallSeconds };
+  return new Service(destination, tokenProvider(settings, destination, connection), connection);
+}
+
+export async function publishObserved(
+  run: Run,
+  { signal, report }: Pick<Observer, 'signal' | 'report'>,
+): Promise<PublishState> {
+  try {
+    return await publish(run, { signal, onScan: (done, total) => report({ phase: 'masking', done, total }) });
+  } catch (error) {
+    throw explainDiskError(error);
+  }
+}
+
+/** From this machine's outbox, which is brought up to date before each attempt. */
+export function outboxRoute(run: Run, destination: Destination, observer: Observer): Route {
+  const { signal, report, onSetback } = observer;
+  const service = connect(run.settings, destination, observer);
+  return {
+    open: async () => localShipment(run, await publishObserved(run, observer), signal),
+    service,
+    receipts: new Receipts(destination, run),
+    takeTurn: turnsOf(run, `${service.key}-${accessKey(run.settings)}`, signal, report),
+    signal,
+    onSetback,
+  };
+}
+
+/** From a folder, which may be read-only. */
+export function folderRoute(
+  shipment: Shipment,
+  settings: Settings,
+  destination: Destination,
+  observer: Observer,
+): Route {
+  return {
+    open: async () => shipment,
+    service: connect(settings, destination, observer),
+    receipts: new Receipts(destination, null),
+    takeTurn: (_lane, attempt) => attempt(observer.report),
+    signal: observer.signal,
+    onSetback: observer.onSetback,
+  };
+}

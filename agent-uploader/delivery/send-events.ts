@@ -1,0 +1,57 @@
+import { createHash } from 'node:crypto';
+import type { Manifest, RunEvent } from '../../shared/format/manifest.ts';
+import { FORMAT } from '../../shared/format/version.ts';
+import { checkLimit, MiB } from '../../shared/limits.ts';
+import type { Receipts } from '../outbox/receipts.ts';
+import type { Parcel, Shipment } from '../outbox/shipment.ts';
+import { during, type Report } from './progress.ts';
+import type { Cargo, Service } from './service.ts';
+
+const MAX_EVENTS = 500;
+/** One request gives 200 URLs, and one is the manifest's. */
+const MAX_STEPS = 199;
+/** A batch ends with the event that passes this, so a machine that dies mid-upload loses little. */
+const ENOUGH_BYTES = 4 * MiB;
+
+async function batchFrom(shipment: Shipment, first: number): Promise<{ events: RunEvent[]; steps: Parcel[] }> {
+  const events: RunEvent[] = [];
+  const steps: Parcel[] = [];
+  const end = Math.min(shipment.count, first + MAX_EVENTS);
+  for (let bytes = 0; first + events.length < end && steps.length < MAX_STEPS && bytes < ENOUGH_BYTES; ) {
+    const { event, step } = await shipment.event(first + events.length);
+    events.push(event);
+    if (step) steps.push(step);
+    bytes += JSON.stringify(event).length + (step?.size ?? 0);
+  }
+  return { events, steps };
+}
+
+/** Sends the events that are not confirmed, with their steps: three round trips for each batch. */
+export async function sendEvents(
+  shipment: Shipment,
+  service: Service,
+  receipts: Receipts,
+  report: Report,
+): Promise<void> {
+  const { machine, revision } = shipment;
+  for (let first = receipts.storedEvents(revision); first < shipment.count; first = receipts.storedEvents(revision)) {
+    if (!receipts.get('begun')) {
+      const { url } = await service.begin(shipment.agent, shipment.startedAt);
+      receipts.set('begun', { url });
+    }
+    const { events, steps } = await batchFrom(shipment, first);
+    const manifest: Manifest = { format: FORMAT, run_id: receipts.destination.run, machine, revision, first, events };
+    const bytes = Buffer.from(JSON.stringify(manifest));
+    checkLimit('manifest_bytes', bytes.length);
+    const named = { sha256: createHash('sha256').update(bytes).digest('hex'), size: bytes.length };
+    const cargo: Cargo[] = [
+      ...steps.map(({ sha256, size, file }): Cargo => ({ object: { kind: 'bundle', sha256, size }, size, file })),
+      { object: { kind: 'manifest', ...named }, size: bytes.length, bytes },
+    ];
+    await service.upload(cargo, (done, total) => report({ phase: 'uploading', done, total }));
+    await service.confirm('manifests', { manifest: named }, () => report(during('verifying')));
+    // In this order a kill leaves no bundle behind, and a full disk gets room for the receipt.
+    shipment.discard(steps);
+    receipts.set('events', { revision, count: first + events.length });
+  }
+}

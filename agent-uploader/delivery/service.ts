@@ -1,0 +1,103 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Acceptance, BasesAnswer, BeginAnswer, UploadsAnswer, UploadsRequest } from '../../shared/api/uploads.ts';
+import type { Call } from '../../shared/client/transport.ts';
+import type { AgentId, ObjectId } from '../../shared/ids.ts';
+import { type Destination, destinationKey } from '../outbox/receipts.ts';
+import type { BaseCatalog, OfferedBase } from '../outbox/shipment.ts';
+import { type Connection, callApi } from './api.ts';
+import type { TokenProvider } from './token.ts';
+import { type Body, getObject, putObject, type SignedUrl } from './transfer.ts';
+
+export type Cargo = Body & { object: UploadsRequest['objects'][number] };
+
+const PUTS_AT_ONCE = 8;
+const FIRST_POLL_MS = 50;
+const LONGEST_POLL_MS = 1000;
+
+/** The upload routes of one run on one service. Nothing here retries. */
+export class Service implements BaseCatalog {
+  readonly key: string;
+  readonly closed = new Set<string>();
+  /** Objects that this process has PUT and the service has not yet accepted. */
+  private readonly uploaded = new Set<string>();
+  bytesSent = 0;
+  /** Counts finished uploads and acceptances. */
+  headway = 0;
+
+  constructor(
+    private readonly destination: Destination,
+    private readonly token: TokenProvider,
+    private readonly connection: Connection,
+  ) {
+    this.key = destinationKey(destination);
+  }
+
+  begin(agent: AgentId, startedAt: string): Promise<BeginAnswer> {
+    const body = { id: this.destination.run, agent_id: agent, started_at: startedAt };
+    return this.call<BeginAnswer>('/api/runs', 'url', { body });
+  }
+
+  async offered(remote: string, tree: ObjectId): Promise<OfferedBase[]> {
+    return (await this.call<BasesAnswer>(this.route('bases'), 'bases', { query: { remote, tree } })).bases;
+  }
+
+  objectIds(base: OfferedBase): Promise<Buffer> {
+    return getObject(base.object_ids_url, this.connection);
+  }
+
+  /** One request for the URLs, then the PUTs side by side. Aborting `signal` stops these alone. */
+  async upload(cargo: Cargo[], onProgress: (done: number, total: number) => void, signal?: AbortSignal): Promise<void> {
+    const due = cargo.filter(({ object }) => !this.uploaded.has(object.sha256));
+    if (due.length === 0) return;
+    const body: UploadsRequest = { objects: due.map(({ object }) => object) };
+    const { uploads } = await this.call<UploadsAnswer>(this.route('uploads'), 'uploads', { body });
+    const connection = {
+      ...this.connection,
+      ...(signal && { signal: AbortSignal.any([signal, this.connection.signal]) }),
+    };
+    const total = due.reduce((sum, { size }) => sum + size, 0);
+    let done = 0;
+    const onBytes = (count: number): void => {
+      done += count;
+      onProgress(done, total);
+    };
+    const queue = [...due.entries()];
+    const failures: unknown[] = [];
+    const drain = async (): Promise<void> => {
+      for (let next = queue.shift(); next && failures.length === 0; next = queue.shift()) {
+        const [at, item] = next;
+        await putObject(uploads[at] as SignedUrl, item, connection, onBytes);
+        this.uploaded.add(item.object.sha256);
+        this.bytesSent += item.size;
+        this.headway++;
+      }
+    };
+    await Promise.all(Array.from({ length: PUTS_AT_ONCE }, () => drain().catch((error) => failures.push(error))));
+    if (failures.length > 0) throw failures[0];
+  }
+
+  /** For when the service says that an upload is not there after all. */
+  forgetUploads(): void {
+    this.uploaded.clear();
+  }
+
+  /** Resolves once the service has stored what `body` names, asking again while it verifies. */
+  async confirm(what: 'manifests' | 'bases' | 'trees', body: object, onVerifying: () => void): Promise<void> {
+    for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 1.5, LONGEST_POLL_MS)) {
+      const { status } = await this.call<Acceptance>(this.route(what), 'status', { body });
+      if (status === 'stored') break;
+      onVerifying();
+      await sleep(pause, undefined, { signal: this.connection.signal });
+    }
+    this.headway++;
+  }
+
+  private route(name: string): string {
+    return `/api/runs/${this.destination.run}/${name}`;
+  }
+
+  private async call<Answer>(path: string, field: keyof Answer & string, call: Call): Promise<Answer> {
+    const token = await this.token();
+    return callApi<Answer>({ ...this.connection, url: this.destination.url, token }, path, field, call);
+  }
+}

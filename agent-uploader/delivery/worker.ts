@@ -1,0 +1,112 @@
+import { rmSync, statSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { RundiffError } from '../../shared/errors.ts';
+import type { Environment } from '../settings/places.ts';
+import { tryLock } from '../state/lock.ts';
+import { findRun, type Run } from '../state/run.ts';
+import { Courier } from './courier.ts';
+import { clearError, noteError } from './last-error.ts';
+import { type Observer, outboxRoute, publishObserved } from './route.ts';
+import { accessKey, JOB_VARIABLE, type WorkerJob, wantedWorker, workerLock } from './wake.ts';
+
+export interface WorkerTimes {
+  /** How long it waits for more once all is done. */
+  lingerMs: number;
+  /** How long it keeps trying with no new event and nothing getting through. */
+  patienceMs: number;
+}
+
+const TIMES: WorkerTimes = { lingerMs: 5000, patienceMs: 15 * 60_000 };
+const POLL_MS = 50;
+
+/** Changes with every append, even one that replaces a torn line of its own length. */
+function journalStamp(run: Run): string {
+  const stat = statSync(run.journalFile, { throwIfNoEntry: false });
+  return `${stat?.size} ${stat?.mtimeMs}`;
+}
+
+function isWanted(run: Run): boolean {
+  return wantedWorker(run) === accessKey(run.settings) && findRun(run.settings, run.id)?.machine === run.machine;
+}
+
+/** Works until there has been nothing to do for a while. Gives the journal's stamp as last seen. */
+async function shift(run: Run, times: WorkerTimes, stop: AbortController): Promise<string> {
+  const { signal } = stop;
+  const note = (error: unknown): void => (signal.aborted ? undefined : noteError(run, error));
+  let activeAt = performance.now();
+  const report: Observer['report'] = ({ phase, done, total }) => {
+    // Bytes that are sent over and over, or a verdict that never comes, are not headway.
+    if (phase === 'masking' || phase === 'packing' || (phase === 'uploading' && done < total && !hasFailed)) {
+      activeAt = performance.now();
+    }
+  };
+  let hasFailed = false;
+  const onSetback = (error: RundiffError): void => {
+    hasFailed = true;
+    note(error);
+  };
+  const { url } = run.settings;
+  const route = url ? outboxRoute(run, { url, run: run.id }, { signal, report, onSetback }) : null;
+  const courier = route && new Courier(route);
+
+  // Publishing goes on while the courier backs off: the values that it needs may not last.
+  const pass = async (): Promise<void> => {
+    await publishObserved(run, { signal, report });
+    courier?.nudge();
+  };
+  let stamp = '';
+  let headway = 0;
+  let settling: Promise<void> | undefined;
+  for (; !signal.aborted; await sleep(POLL_MS)) {
+    if (journalStamp(run) !== stamp) {
+      stamp = journalStamp(run);
+      const published = await pass().then(() => true, note);
+      activeAt = performance.now();
+      if (published) {
+        settling ??= (courier?.settled() ?? Promise.resolve())
+          .then(() => clearError(run), note)
+          .finally(() => {
+            settling = undefined;
+            activeAt = performance.now();
+          });
+      }
+    }
+    if (route && route.service.headway > headway) {
+      [headway, hasFailed, activeAt] = [route.service.headway, false, performance.now()];
+    }
+    if (performance.now() - activeAt > (settling ? times.patienceMs : times.lingerMs)) stop.abort();
+  }
+  await settling;
+  return stamp;
+}
+
+/** Publishes and delivers a run in the background, unless another worker with the same settings is at it. */
+export async function work(run: Run, times: WorkerTimes = TIMES): Promise<void> {
+  for (let stamp = ''; isWanted(run) && journalStamp(run) !== stamp; ) {
+    const lock = tryLock(workerLock(run, accessKey(run.settings)));
+    if (!lock) return;
+    const stop = new AbortController();
+    let wasReplaced = false;
+    const watching = setInterval(() => {
+      wasReplaced ||= !isWanted(run);
+      if (wasReplaced) stop.abort();
+    }, 4 * POLL_MS);
+    try {
+      const seen = await shift(run, times, stop);
+      stamp = wasReplaced ? '' : seen;
+    } finally {
+      clearInterval(watching);
+      lock.release();
+    }
+  }
+  // A write that raced the folder's removal may have made part of it again.
+  if (!findRun(run.settings, run.id)) rmSync(run.dir, { recursive: true, force: true });
+}
+
+/** The entry of the process that `wakeWorker` starts. */
+export async function runWorker({ [JOB_VARIABLE]: written, ...env }: Environment): Promise<void> {
+  if (!written) throw new RundiffError('invalid', 'usage', 'rundiff starts its worker itself. Use `rundiff push`.');
+  const job: WorkerJob = JSON.parse(written);
+  const run = findRun({ ...job.settings, env }, job.run);
+  if (run) await work(run).catch((error: unknown) => noteError(run, error));
+}

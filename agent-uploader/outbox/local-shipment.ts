@@ -1,0 +1,71 @@
+import { existsSync, rmSync, statSync } from 'node:fs';
+import { hasCode, RundiffError } from '../../shared/errors.ts';
+import { type PublishedObjects, withClones } from '../publish/objects.ts';
+import { type PublishState, publishedLegId } from '../publish/state.ts';
+import { damagedState } from '../state/files.ts';
+import type { Run } from '../state/run.ts';
+import { bundleFile, packStep } from './bundles.ts';
+import { Outbox } from './outbox.ts';
+import type { Shipment, ShippedLeg } from './shipment.ts';
+import { packTree } from './tree-cargo.ts';
+
+export function shippedLegs(state: PublishState): ShippedLeg[] {
+  return state.legs.flatMap((leg) =>
+    leg.first ? [{ id: publishedLegId(leg, state.revision), event: leg.first.event }] : [],
+  );
+}
+
+export function cloneGone(commonDir: string, cause?: unknown): RundiffError {
+  const message = `${commonDir} no longer has the objects of this run's checkpoints, so not all of the run is stored. If the clone was moved, put it back and push again.`;
+  return new RundiffError('failed', 'clone_gone', message, { cause });
+}
+
+/** The outbox as of `state`. Bundles that were deleted on confirmation are packed again from the clone. */
+export function localShipment(run: Run, state: PublishState, signal?: AbortSignal): Shipment {
+  const outbox = new Outbox(run, state.revision);
+
+  async function inClone<T>(commonDir: string, action: (objects: PublishedObjects) => Promise<T>): Promise<T> {
+    try {
+      return await withClones(run, (open) => action(open(commonDir)));
+    } catch (error) {
+      const isGone = hasCode(error, 'missing_object') || (hasCode(error, 'git_failed') && !existsSync(commonDir));
+      throw isGone ? cloneGone(commonDir, error) : error;
+    }
+  }
+
+  return {
+    agent: state.agent,
+    startedAt: run.createdAt,
+    machine: run.machine,
+    revision: state.revision,
+    count: state.cursor.count,
+    legs: shippedLegs(state),
+
+    async event(number) {
+      const item = outbox.read(number);
+      if (!item) throw damagedState(`Event ${number} in ${outbox.dir}`);
+      const { event, step: recipe } = item;
+      if (event.type !== 'checkpoint' || !event.step || !recipe) return { event, step: null };
+      const file = bundleFile(outbox.stepsDir, event.step.sha256);
+      if (statSync(file, { throwIfNoEntry: false })?.size === event.step.size) {
+        return { event, step: { ...event.step, file } };
+      }
+      const step = await inClone(recipe.commonDir, (objects) => packStep(objects, recipe, outbox.stepsDir, signal));
+      return { event: { ...event, step: { sha256: step.sha256, size: step.size } }, step };
+    },
+
+    discard(steps) {
+      for (const { file } of steps) rmSync(file, { force: true });
+    },
+
+    async tree(id, catalog) {
+      const leg = state.legs.find((each) => publishedLegId(each, state.revision) === id);
+      const first = leg?.first;
+      if (!first) throw damagedState(`Leg ${id} in ${outbox.dir}`);
+      const dir = outbox.treeDir(catalog?.key ?? 'whole', id);
+      return inClone(leg.source.commonDir, (objects) => packTree({ leg, first, objects, catalog, dir, signal }));
+    },
+
+    isSuperseded: () => !existsSync(outbox.stepsDir),
+  };
+}

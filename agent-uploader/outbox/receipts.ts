@@ -1,0 +1,82 @@
+import { createHash } from 'node:crypto';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { RunId } from '../../shared/ids.ts';
+import { listDir, makePrivateDir, readJson, sweepTemps, writeAtomically } from '../state/files.ts';
+import type { Run } from '../state/run.ts';
+import type { Shipment, ShippedLeg } from './shipment.ts';
+
+/** One run on one service. */
+export interface Destination {
+  url: string;
+  run: RunId;
+}
+
+interface Facts {
+  destination: Destination;
+  /** The run's page. */
+  begun: { url: string };
+  events: { revision: number; count: number };
+  [tree: `tree-${string}`]: true;
+}
+
+type Extent = Pick<Shipment, 'revision' | 'count' | 'legs'>;
+
+export const destinationKey = ({ url, run }: Destination): string =>
+  createHash('sha256').update(`${url}\n${run}`).digest('hex').slice(0, 16);
+
+const receiptsDir = (run: Run): string => join(run.deliveryDir, 'receipts');
+
+/**
+ * What one destination has confirmed. Each fact is a file of its own, so processes need no lock: the worst that a race
+ * can do is have something sent twice.
+ */
+export class Receipts {
+  private readonly remembered = new Map<string, unknown>();
+  private readonly dir: string | null;
+
+  /** With no run, they last only as long as this object. */
+  constructor(
+    readonly destination: Destination,
+    run: Run | null,
+  ) {
+    this.dir = run && join(receiptsDir(run), destinationKey(destination));
+  }
+
+  static allOf(run: Run): Receipts[] {
+    return listDir(receiptsDir(run)).flatMap((key) => {
+      const destination = readJson<Destination>(join(receiptsDir(run), key, 'destination'));
+      return destination ? [new Receipts(destination, run)] : [];
+    });
+  }
+
+  get<Name extends keyof Facts>(name: Name): Facts[Name] | null {
+    return this.dir ? readJson(join(this.dir, name)) : ((this.remembered.get(name) as Facts[Name]) ?? null);
+  }
+
+  set<Name extends keyof Facts>(name: Name, value: Facts[Name]): void {
+    if (!this.dir) return void this.remembered.set(name, value);
+    sweepTemps(makePrivateDir(this.dir));
+    if (name !== 'destination' && !this.get('destination')) this.set('destination', this.destination);
+    writeAtomically(join(this.dir, name), JSON.stringify(value));
+  }
+
+  /** For a service that turns out not to have what it once confirmed, as when its data folder was replaced. */
+  forgetAll(): void {
+    if (this.dir) rmSync(this.dir, { recursive: true, force: true });
+    this.remembered.clear();
+  }
+
+  storedEvents(revision: number): number {
+    const events = this.get('events');
+    return events?.revision === revision ? events.count : 0;
+  }
+
+  legsWithoutTree({ legs }: Extent): ShippedLeg[] {
+    return legs.filter(({ id }) => !this.get(`tree-${id}`));
+  }
+
+  covers(extent: Extent): boolean {
+    return this.storedEvents(extent.revision) >= extent.count && this.legsWithoutTree(extent).length === 0;
+  }
+}

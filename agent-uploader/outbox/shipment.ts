@@ -1,0 +1,57 @@
+import type { BasesAnswer } from '../../shared/api/uploads.ts';
+import type { Upload } from '../../shared/format/fields.ts';
+import type { RunEvent } from '../../shared/format/manifest.ts';
+import type { AgentId, ObjectId } from '../../shared/ids.ts';
+
+/** A bundle on the local disk. */
+export interface Parcel extends Upload {
+  file: string;
+}
+
+export type OfferedBase = BasesAnswer['bases'][number];
+
+/** The bases that one destination has. */
+export interface BaseCatalog {
+  /** Tells one destination from another. */
+  key: string;
+  offered(remote: string, tree: ObjectId): Promise<OfferedBase[]>;
+  /** 20 bytes each, sorted. */
+  objectIds(base: OfferedBase): Promise<Buffer>;
+  /** Bases that were refused as closed. */
+  closed: ReadonlySet<string>;
+}
+
+/** What completes a leg's trees. */
+export interface TreeCargo {
+  /** `bundle` is there if the base is a new one. */
+  base: { id: string; remote: string; bundle: Parcel | null } | null;
+  fill: Parcel;
+  /** Whether an earlier attempt packed it, and so may have uploaded it. */
+  resumed: boolean;
+  /** Frees its disk space. */
+  discard(): void;
+}
+
+export interface ShippedLeg {
+  id: string;
+  /** The number of its first checkpoint's event. */
+  event: number;
+}
+
+/** One revision of what a machine has published of a run, as it stood at one moment: from the outbox, or a folder. */
+export interface Shipment {
+  agent: AgentId;
+  startedAt: string;
+  machine: string;
+  revision: number;
+  /** How many events it has. */
+  count: number;
+  legs: ShippedLeg[];
+  event(number: number): Promise<{ event: RunEvent; step: Parcel | null }>;
+  /** Frees the disk space of steps that are confirmed. */
+  discard(steps: Parcel[]): void;
+  /** With no catalog, the fill holds the whole tree. */
+  tree(leg: string, catalog: BaseCatalog | null): Promise<TreeCargo>;
+  /** Whether a later revision has taken its place. */
+  isSuperseded(): boolean;
+}

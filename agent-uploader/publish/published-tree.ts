@@ -1,0 +1,139 @@
+import { createHash } from 'node:crypto';
+import type { TreeChange } from '../../shared/diff/change.ts';
+import { diffTrees } from '../../shared/diff/diff-trees.ts';
+import type { TreeEdit } from '../../shared/git/edit-tree.ts';
+import type { GitPath } from '../../shared/git/path.ts';
+import { type Entry, MODE } from '../../shared/git/tree.ts';
+import { listTree } from '../../shared/git/walk-tree.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import { DeniedFiles } from './denied.ts';
+import type { Masking } from './masking.ts';
+import type { PublishedObjects } from './objects.ts';
+import { blobsOf, type Findings, type Scanner, type Watch } from './scan.ts';
+import { scanWholeTree } from './scan-cache.ts';
+import type { AlteredFile, LegState, PublishState } from './state.ts';
+
+export interface TreeTools {
+  home: string;
+  masking: Masking;
+  scanner: Scanner;
+  memory: PublishState['memory'];
+  watch: Watch;
+}
+
+/** A stand-in is about to be the old side of a diff, though its content has arrived since. */
+export class ContentArrived extends Error {}
+
+function unavailableStandIn(id: ObjectId): Buffer {
+  const version = createHash('sha256').update(id).digest('hex').slice(0, 12);
+  return Buffer.from(`[rundiff: content not kept (unavailable), version ${version}]\n`);
+}
+
+/** Works out one checkpoint's published tree from the one before, and updates the leg's record of altered files. */
+export class PublishedTree {
+  private readonly altered: Map<GitPath, AlteredFile>;
+  private readonly withheld: Set<ObjectId>;
+
+  constructor(
+    private readonly leg: LegState,
+    private readonly objects: PublishedObjects,
+    private readonly tools: TreeTools,
+  ) {
+    this.altered = new Map(leg.altered.map((file) => [file.path, file]));
+    this.withheld = new Set(leg.withheld);
+  }
+
+  async of(rawTree: ObjectId): Promise<ObjectId> {
+    const { tip } = this.leg;
+    if (tip?.rawTree === rawTree) return tip.tree;
+    const changes = tip
+      ? await diffTrees(this.objects.reader, tip.rawTree, rawTree)
+      : (await listTree(this.objects.reader, rawTree)).map((file) => ({ path: file.path, old: null, new: file }));
+    const paths = changes.map(({ path }) => this.tools.masking.path(path));
+    const previous = paths.map((path) => this.altered.get(path));
+    await this.refuseStaleStandIns(previous);
+    const findings = await this.scan(rawTree, blobsOf(changes.map((change) => change.new)));
+    const departed = previous.flatMap((file, at) =>
+      file && !changes[at]?.new && file.raw in this.leg.denied ? [file.raw] : [],
+    );
+    const denied = new DeniedFiles(this.leg, this.objects, departed);
+
+    const edits: TreeEdit[] = [];
+    for (const [at, change] of changes.entries()) {
+      this.tools.watch.signal?.throwIfAborted();
+      const path = paths[at] as GitPath;
+      this.altered.delete(path);
+      const entry =
+        change.new && (await this.entryFor({ ...change, new: change.new }, path, previous[at], findings, denied));
+      // The first tree is edited from the one on disk, and every later one from the published one before it.
+      if (!tip && path !== change.path) edits.push({ path: change.path, entry: null });
+      if (tip || this.altered.has(path)) edits.push({ path, entry });
+    }
+    if (changes.some(({ path, old }, at) => !old && path !== paths[at])) {
+      this.tools.memory.namedTrees.push({ commonDir: this.objects.commonDir, tree: rawTree });
+    }
+    this.leg.altered = [...this.altered.values()];
+    this.leg.withheld = [...this.withheld];
+    return this.altered.size === 0 ? rawTree : this.objects.editTree(tip?.tree ?? rawTree, edits);
+  }
+
+  private scan(tree: ObjectId, blobs: ObjectId[]): Promise<Findings> {
+    const { home, masking, scanner, watch } = this.tools;
+    if (this.leg.tip || !masking.precedents.isEmpty) return scanner.scan(this.objects, blobs);
+    return scanWholeTree(home, this.objects, { tree, blobs }, masking.secrets, watch);
+  }
+
+  private async refuseStaleStandIns(files: (AlteredFile | undefined)[]): Promise<void> {
+    const standIns = new Set(files.flatMap((file) => (file?.reason === 'unavailable' ? [file.raw] : [])));
+    if ((await this.objects.reader.absent([...standIns])).size < standIns.size) throw new ContentArrived();
+  }
+
+  private async entryFor(
+    change: TreeChange & { new: Entry },
+    path: GitPath,
+    previous: AlteredFile | undefined,
+    { suspects, absent }: Findings,
+    denied: DeniedFiles,
+  ): Promise<Entry> {
+    const { mode, id: raw } = change.new;
+    const file: AlteredFile = { path, raw, masked: path !== change.path, reason: null };
+    const isListed = mode !== MODE.gitlink && denied.isListed(change.path);
+    let id = raw;
+    if (absent.has(raw)) {
+      file.reason = 'unavailable';
+      id = await this.objects.writeBlob(unavailableStandIn(raw));
+    } else if (mode !== MODE.gitlink) {
+      const source = previous?.copyOf ?? (await denied.sourceOf(change));
+      if (isListed || source || suspects.has(raw)) {
+        const original = await this.objects.content(raw);
+        let shown = original;
+        if (isListed) {
+          const committed = await denied.committedAt(change.path);
+          shown = await denied.hideListed({ id: raw, path, content: original, committed }, source);
+          if (committed !== raw) file.reason = 'denied';
+        } else if (source) {
+          shown = await denied.hideCopied(raw, original, source);
+          if (shown !== original) file.reason = 'denied';
+        }
+        if (file.reason) file.copyOf = source;
+        id = await this.maskValues(file, shown, shown === original ? raw : await this.objects.writeBlob(shown));
+      }
+    }
+    if (file.masked || file.reason || isListed) {
+      this.altered.set(path, file);
+      if (file.reason !== 'unavailable') this.withheld.add(raw);
+    }
+    return { mode, id };
+  }
+
+  private async maskValues(file: AlteredFile, content: Buffer, before: ObjectId): Promise<ObjectId> {
+    const masked = this.tools.masking.content(content);
+    if (masked === content) return before;
+    file.masked = true;
+    const after = await this.objects.writeBlob(masked);
+    const { memory } = this.tools;
+    const others = memory.blobs.filter((blob) => blob.before !== before);
+    memory.blobs = [...others, { commonDir: this.objects.commonDir, before, after }];
+    return after;
+  }
+}
