@@ -3,7 +3,7 @@ import { readJournal } from '../journal/journal.ts';
 import { shippedLegs } from '../outbox/local-shipment.ts';
 import { Receipts } from '../outbox/receipts.ts';
 import { readPublishState } from '../publish/state.ts';
-import { vaultSummary } from '../publish/values.ts';
+import { countValues } from '../publish/values.ts';
 import type { Run } from '../state/run.ts';
 import { type LastError, readLastError } from './last-error.ts';
 import { isWorkerAlive } from './wake.ts';
@@ -48,7 +48,7 @@ export function status(run: Run): RunStatus {
   const checkpointsIn = (count: number): number =>
     events.slice(0, count).filter((event) => event.type === 'checkpoint' && !lostLegs.includes(event.leg)).length;
   const extent = { revision: state.revision, count: events.length, legs: shippedLegs(state) };
-  const isSettled = lostLegs.length === 0 && vaultSummary(run).labels.length <= state.learnt;
+  const isSettled = lostLegs.length === 0 && countValues(run) <= state.learnt;
 
   const destinations = Receipts.allOf(run).map((receipts): DestinationStatus => {
     const stored = receipts.storedEvents(state.revision);

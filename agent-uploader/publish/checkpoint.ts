@@ -96,7 +96,7 @@ export async function publishCheckpoint(
     return { event };
   }
   const step = { commonDir: objects.commonDir, commit, parent: tip.commit, from: tip.tree, to: tree };
-  const { sha256, size } = await packStep(objects, step, outbox.stepsDir, tools.watch.signal);
+  const { sha256, size } = await packStep(objects, step, outbox.stepsDir, tools.scanner.watch.signal);
   const diffstat = await diffstatOf(objects.reader, tip.tree, tree);
   return { event: { ...event, step: { sha256, size }, diffstat }, step };
 }

@@ -7,8 +7,10 @@ import type { ObjectId } from '../../shared/ids.ts';
 import { createLineNumbers, maskDeniedFile } from '../secrets/denied-file.ts';
 import { createDenyList } from '../secrets/deny-list.ts';
 import type { PublishedObjects } from './objects.ts';
-import { linesOf } from './precedents.ts';
 import type { DeniedVersion, LegState } from './state.ts';
+
+/** Latin-1 keeps one character for each byte. */
+const linesOf = (data: Buffer): string[] => data.toString('latin1').split('\n');
 
 /** Hides the uncommitted lines of deny-listed files in one step of a leg, wherever a rename or a copy takes them. */
 export class DeniedFiles {
@@ -68,14 +70,12 @@ export class DeniedFiles {
   }
 
   private hide(id: ObjectId, content: Buffer, kept: Buffer | undefined, version: DeniedVersion): Buffer {
-    const numbers = this.leg.lineNumbers[version.table] ?? createLineNumbers();
+    const numbers = this.leg.lineNumbers[version.table] ?? createLineNumbers(version.table);
     this.leg.lineNumbers[version.table] = numbers;
     const numbered = maskDeniedFile(content, kept, numbers);
     if (numbered.equals(content)) return content;
     this.leg.denied[id] ??= version;
-    // Each table counts from 1, so without its name two unrelated files would read as a rename.
-    const named = numbered.toString('latin1').replace(/^(\[REDACTED:denied:)(?=\d+\]\0?$)/gm, `$1${version.table}:`);
-    return Buffer.from(named, 'latin1');
+    return numbered;
   }
 
   private async hiddenLinesOf(version: ObjectId): Promise<Set<string>> {

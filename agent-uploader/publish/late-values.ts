@@ -23,7 +23,7 @@ export async function publishedHoldsLateValue(
   open: OpenClone,
   watch: Watch,
 ): Promise<boolean> {
-  const late = secrets.filter(({ label }) => !state.applied.includes(label));
+  const late = secrets.slice(state.learnt);
   if (late.length === 0 || state.cursor.count === 0) return false;
   const masker = createMasker(late);
   const holds = (text: string): boolean => masker.text(text) !== text;

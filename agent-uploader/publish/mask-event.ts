@@ -1,6 +1,7 @@
+import type { GitPath } from '../../shared/git/path.ts';
 import type { JournalEvent } from '../journal/events.ts';
 
-type Mask = <Text extends string>(text: Text) => Text;
+type Mask = (text: string) => string;
 
 /** A marker can be longer than its value, and the format bounds each field. */
 const MAX = { name: 255, remote: 512, label: 128, line: 1024, reason: 2048, command: 4096, prose: 16_384 };
@@ -23,6 +24,7 @@ export function maskEvent<Event extends JournalEvent>(original: Event, mask: Mas
     return masked.length > most ? `${masked.slice(0, most - 1)}…` : masked;
   };
   const line = (text: string): string => within(MAX.line, text);
+  const inPath = (path: GitPath): GitPath => mask(path) as GitPath;
   const event: JournalEvent = { ...original };
   if ('repository' in event) event.repository = within(MAX.name, event.repository);
   if ('call_id' in event) event.call_id &&= maskId(event.call_id, mask);
@@ -40,18 +42,18 @@ export function maskEvent<Event extends JournalEvent>(original: Event, mask: Mas
     case 'generation_end':
       event.claims &&= event.claims.map(({ repository, path }) => ({
         repository: within(MAX.name, repository),
-        path: mask(path),
+        path: inPath(path),
       }));
       break;
     case 'checkpoint':
       event.remote &&= within(MAX.remote, event.remote);
       event.branch &&= line(event.branch);
-      event.dirty = { added: event.dirty.added.map(mask), removed: event.dirty.removed.map(mask) };
+      event.dirty = { added: event.dirty.added.map(inPath), removed: event.dirty.removed.map(inPath) };
       event.omitted = {
-        added: event.omitted.added.map((omission) => ({ ...omission, path: mask(omission.path) })),
-        removed: event.omitted.removed.map(mask),
+        added: event.omitted.added.map((omission) => ({ ...omission, path: inPath(omission.path) })),
+        removed: event.omitted.removed.map(inPath),
       };
-      event.commits = event.commits.map((commit) => ({ ...commit, paths: commit.paths.map(mask) }));
+      event.commits = event.commits.map((commit) => ({ ...commit, paths: commit.paths.map(inPath) }));
       break;
     case 'gap':
       event.reason = within(MAX.reason, event.reason);

@@ -7,18 +7,14 @@ import { type Entry, MODE } from '../../shared/git/tree.ts';
 import { listTree } from '../../shared/git/walk-tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { DeniedFiles } from './denied.ts';
-import type { Masking } from './masking.ts';
 import type { PublishedObjects } from './objects.ts';
-import { blobsOf, type Findings, type Scanner, type Watch } from './scan.ts';
+import { blobsOf, type Findings, type Scanner } from './scan.ts';
 import { scanWholeTree } from './scan-cache.ts';
-import type { AlteredFile, LegState, PublishState } from './state.ts';
+import type { AlteredFile, LegState } from './state.ts';
 
 export interface TreeTools {
   home: string;
-  masking: Masking;
   scanner: Scanner;
-  memory: PublishState['memory'];
-  watch: Watch;
 }
 
 /** A stand-in is about to be the old side of a diff, though its content has arrived since. */
@@ -49,7 +45,7 @@ export class PublishedTree {
     const changes = tip
       ? await diffTrees(this.objects.reader, tip.rawTree, rawTree)
       : (await listTree(this.objects.reader, rawTree)).map((file) => ({ path: file.path, old: null, new: file }));
-    const paths = changes.map(({ path }) => this.tools.masking.path(path));
+    const paths = changes.map(({ path }) => this.tools.scanner.masker.path(path));
     const previous = paths.map((path) => this.altered.get(path));
     await this.refuseStaleStandIns(previous);
     const findings = await this.scan(rawTree, blobsOf(changes.map((change) => change.new)));
@@ -60,7 +56,7 @@ export class PublishedTree {
 
     const edits: TreeEdit[] = [];
     for (const [at, change] of changes.entries()) {
-      this.tools.watch.signal?.throwIfAborted();
+      this.tools.scanner.watch.signal?.throwIfAborted();
       const path = paths[at] as GitPath;
       this.altered.delete(path);
       const entry =
@@ -69,18 +65,15 @@ export class PublishedTree {
       if (!tip && path !== change.path) edits.push({ path: change.path, entry: null });
       if (tip || this.altered.has(path)) edits.push({ path, entry });
     }
-    if (changes.some(({ path, old }, at) => !old && path !== paths[at])) {
-      this.tools.memory.namedTrees.push({ commonDir: this.objects.commonDir, tree: rawTree });
-    }
     this.leg.altered = [...this.altered.values()];
     this.leg.withheld = [...this.withheld];
     return this.altered.size === 0 ? rawTree : this.objects.editTree(tip?.tree ?? rawTree, edits);
   }
 
   private scan(tree: ObjectId, blobs: ObjectId[]): Promise<Findings> {
-    const { home, masking, scanner, watch } = this.tools;
-    if (this.leg.tip || !masking.precedents.isEmpty) return scanner.scan(this.objects, blobs);
-    return scanWholeTree(home, this.objects, { tree, blobs }, masking.secrets, watch);
+    const { home, scanner } = this.tools;
+    if (this.leg.tip) return scanner.scan(this.objects, blobs);
+    return scanWholeTree(home, this.objects, { tree, blobs }, scanner.secrets, scanner.watch);
   }
 
   private async refuseStaleStandIns(files: (AlteredFile | undefined)[]): Promise<void> {
@@ -116,7 +109,9 @@ export class PublishedTree {
           if (shown !== original) file.reason = 'denied';
         }
         if (file.reason) file.copyOf = source;
-        id = await this.maskValues(file, shown, shown === original ? raw : await this.objects.writeBlob(shown));
+        const masked = this.tools.scanner.masker.content(shown);
+        file.masked ||= masked !== shown;
+        if (masked !== original) id = await this.objects.writeBlob(masked);
       }
     }
     if (file.masked || file.reason || isListed) {
@@ -124,16 +119,5 @@ export class PublishedTree {
       if (file.reason !== 'unavailable') this.withheld.add(raw);
     }
     return { mode, id };
-  }
-
-  private async maskValues(file: AlteredFile, content: Buffer, before: ObjectId): Promise<ObjectId> {
-    const masked = this.tools.masking.content(content);
-    if (masked === content) return before;
-    file.masked = true;
-    const after = await this.objects.writeBlob(masked);
-    const { memory } = this.tools;
-    const others = memory.blobs.filter((blob) => blob.before !== before);
-    memory.blobs = [...others, { commonDir: this.objects.commonDir, before, after }];
-    return after;
   }
 }

@@ -15,7 +15,7 @@ const SAVE_EVERY_MS = 1000;
 
 /** Drops all that is published, so that the whole journal is published again. */
 export function startNextRevision(run: Run, state: PublishState): void {
-  Object.assign(state, { revision: state.revision + 1, cursor: JOURNAL_START, legs: [], generationOpen: false });
+  Object.assign(state, { revision: state.revision + 1, cursor: JOURNAL_START, legs: [] });
   writePublishState(run, state);
   new Outbox(run, state.revision).dropOtherRevisions();
 }
@@ -56,13 +56,10 @@ export async function extendRevision(
   const { events } = readJournal(run, state.cursor);
   let savedAt = performance.now();
   for (const event of events.slice(0, end - state.cursor.count)) {
-    tools.watch.signal?.throwIfAborted();
+    tools.scanner.watch.signal?.throwIfAborted();
     const { count, offset } = state.cursor;
-    const masked = maskEvent(event, (text) => tools.masking.text(text));
+    const masked = maskEvent(event, tools.scanner.masker.text);
     outbox.write(count, await itemFor(masked, count));
-    if (event.type === 'generation_start' || event.type === 'generation_end') {
-      state.generationOpen = event.type === 'generation_start';
-    }
     // The journal holds each event as JSON.stringify wrote it, on a line of its own.
     state.cursor = { count: count + 1, offset: offset + Buffer.byteLength(JSON.stringify(event)) + 1 };
     if (performance.now() - savedAt > SAVE_EVERY_MS) {

@@ -1,10 +1,8 @@
-import type { Entry } from '../../shared/git/tree.ts';
-import { MODE } from '../../shared/git/tree.ts';
+import { type Entry, MODE } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { createMasker, type Masker } from '../../shared/secrets/masker.ts';
 import type { Secret } from '../../shared/secrets/secret.ts';
 import { LARGE_BLOB_BYTES, type PublishedObjects } from './objects.ts';
-import type { Precedents } from './precedents.ts';
 
 export interface Watch {
   signal?: AbortSignal | undefined;
@@ -27,12 +25,11 @@ export function blobsOf(entries: Iterable<Entry | null>): ObjectId[] {
 
 /** Looks through blobs for values, holding no more than a few megabytes of them at once. */
 export class Scanner {
-  private readonly masker: Masker;
+  readonly masker: Masker;
 
   constructor(
-    private readonly secrets: readonly Secret[],
-    private readonly watch: Watch,
-    private readonly precedents?: Precedents,
+    readonly secrets: readonly Secret[],
+    readonly watch: Watch,
   ) {
     this.masker = createMasker(secrets);
   }
@@ -49,8 +46,7 @@ export class Scanner {
       else small.push(id);
       total += size ?? 0;
     }
-    const hasPrecedents = this.precedents?.isEmpty === false;
-    if (this.secrets.length === 0 && !hasPrecedents) return findings;
+    if (this.secrets.length === 0) return findings;
 
     let done = 0;
     const advance = (bytes: number): void => {
@@ -59,11 +55,11 @@ export class Scanner {
       this.watch.onScan?.(done, total);
     };
     for await (const { id, data } of objects.reader.stream(small)) {
-      if (this.masker.finds(data) || this.precedents?.finds(data)) findings.suspects.add(id);
+      if (this.masker.finds(data)) findings.suspects.add(id);
       advance(data.length);
     }
     for (const [id, size] of large) {
-      if (hasPrecedents || (await this.scanLarge(objects, id))) findings.suspects.add(id);
+      if (await this.scanLarge(objects, id)) findings.suspects.add(id);
       advance(size);
     }
     return findings;

@@ -58,35 +58,15 @@ export interface LegState {
   lost: { awaited: ObjectId | null } | null;
 }
 
-/** A blob before and after its values were masked. */
-export interface MaskedBlob {
-  commonDir: string;
-  before: ObjectId;
-  after: ObjectId;
-}
-
 /** Writing this is what publishes an event: the outbox's items count only up to `cursor`. It never leaves the machine. */
 export interface PublishState {
   format: typeof FORMAT;
   revision: number;
   cursor: JournalCursor;
-  generationOpen: boolean;
   agent: AgentId;
   legs: LegState[];
-  /** How many values the vault had when it was last looked at. */
+  /** Everything published is free of the vault's first `learnt` values. */
   learnt: number;
-  /** Labels of the values that everything published is free of. */
-  applied: string[];
-  /** Labels of the values that the vault forgot on purpose. */
-  retired: string[];
-  /** What masking did, in every revision so far. It stands in for retired values. */
-  memory: {
-    blobs: MaskedBlob[];
-    /** By the SHA-256 of the original. */
-    texts: Record<string, string>;
-    /** Trees as they were on disk in which a name was masked. */
-    namedTrees: { commonDir: string; tree: ObjectId }[];
-  };
 }
 
 const stateFile = (run: Run): string => join(run.deliveryDir, 'publisher.json');
@@ -99,13 +79,9 @@ export function readPublishState(run: Run): PublishState {
       format: FORMAT,
       revision: 0,
       cursor: JOURNAL_START,
-      generationOpen: false,
       agent: run.agent,
       legs: [],
       learnt: 0,
-      applied: [],
-      retired: [],
-      memory: { blobs: [], texts: {}, namedTrees: [] },
     }
   );
 }

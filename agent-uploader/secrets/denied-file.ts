@@ -3,6 +3,8 @@ import { marker } from '../../shared/secrets/secret.ts';
 
 /** The number given to each hidden line, by its salted hash. Plain JSON; it must never leave the machine. */
 export interface LineNumbers {
+  /** Goes into each marker. Every table counts from 1, so without it two unrelated files could read as a rename. */
+  readonly name: string;
   readonly salt: string;
   readonly hashes: string[];
 }
@@ -10,8 +12,8 @@ export interface LineNumbers {
 /** Git calls a file binary if it has a zero byte this early. */
 const BINARY_PROBE_BYTES = 8000;
 
-export function createLineNumbers(): LineNumbers {
-  return { salt: randomBytes(16).toString('base64'), hashes: [] };
+export function createLineNumbers(name = ''): LineNumbers {
+  return { name, salt: randomBytes(16).toString('base64'), hashes: [] };
 }
 
 /**
@@ -24,7 +26,7 @@ export function maskDeniedFile(content: Buffer, committed: Buffer | undefined, l
   const markerFor = (hidden: string): string => {
     const hash = createHmac('sha256', lineNumbers.salt).update(hidden, 'latin1').digest('base64url').slice(0, 16);
     if (!numbers.has(hash)) numbers.set(hash, lineNumbers.hashes.push(hash));
-    return marker('denied', String(numbers.get(hash)));
+    return marker('denied', lineNumbers.name, String(numbers.get(hash)));
   };
   const text = content.toString('latin1');
   // The zero byte keeps the stand-in binary, so that it counts no lines either.
