@@ -1,4 +1,5 @@
 import { roughSquareRoot } from './myers.ts';
+import { int32s, uint8s } from './slab.ts';
 
 /** How often the other file holds a line. */
 const ABSENT = 0;
@@ -16,7 +17,7 @@ export interface Candidates {
 }
 
 export function countSymbols(symbols: Int32Array, limit: number): Int32Array {
-  const counts = new Int32Array(limit);
+  const counts = int32s(limit);
   for (let line = 0; line < symbols.length; line++) (counts[symbols[line] as number] as number)++;
   return counts;
 }
@@ -27,19 +28,19 @@ export function countSymbols(symbols: Int32Array, limit: number): Int32Array {
  */
 export function selectCandidates(symbols: Int32Array, start: number, end: number, inOther: Int32Array): Candidates {
   const commonFrom = Math.min(roughSquareRoot(symbols.length), ALWAYS_COMMON);
-  const kinds = new Uint8Array(end - start);
+  const kinds = uint8s(end - start);
   for (let line = start; line < end; line++) {
     const count = inOther[symbols[line] as number] as number;
     kinds[line - start] = count === 0 ? ABSENT : count < commonFrom ? RARE : COMMON;
   }
 
-  const absentBefore = new Int32Array(kinds.length + 1);
+  const absentBefore = int32s(kinds.length + 1);
   for (let at = 0; at < kinds.length; at++) {
     absentBefore[at + 1] = (absentBefore[at] as number) + (kinds[at] === ABSENT ? 1 : 0);
   }
   const absentIn = (from: number, to: number): number => (absentBefore[to] as number) - (absentBefore[from] as number);
 
-  const kept = { symbols: new Int32Array(kinds.length), lines: new Int32Array(kinds.length) };
+  const kept = { symbols: int32s(kinds.length), lines: int32s(kinds.length) };
   let count = 0;
   // The stretch without a rare line that `at` lies in.
   for (let at = 0, stretchStart = 0, stretchEnd = 0; at < kinds.length; at++) {

@@ -3,6 +3,7 @@ import { bestBlockEnd } from './indent-heuristic.ts';
 import { type LineSymbols, lineSymbols } from './line-symbols.ts';
 import { Lines } from './lines.ts';
 import { findMatches } from './myers.ts';
+import { uint8s } from './slab.ts';
 import { type ChooseEnd, slideBlocks } from './slide.ts';
 
 /** Old lines that gave way to new ones. Lines are numbered from 0, ends are exclusive, and one side may be empty. */
@@ -50,8 +51,8 @@ function markChanges({ old, new: now, limit }: LineSymbols): [removed: Uint8Arra
   let tail = 0;
   while (head + tail < shorter && old[old.length - 1 - tail] === now[now.length - 1 - tail]) tail++;
 
-  const removed = new Uint8Array(old.length).fill(1, head, old.length - tail);
-  const added = new Uint8Array(now.length).fill(1, head, now.length - tail);
+  const removed = uint8s(old.length).fill(1, head, old.length - tail);
+  const added = uint8s(now.length).fill(1, head, now.length - tail);
   if (head + tail === shorter) return [removed, added];
 
   const left = selectCandidates(old, head, old.length - tail, countSymbols(now, limit));

@@ -1,3 +1,5 @@
+import { int32s } from './slab.ts';
+
 /** A part of the edit graph: x runs over the old file's lines, y over the new file's. Ends are exclusive. */
 export interface Box {
   left: number;
@@ -40,7 +42,7 @@ export class Frontier {
     /** Which way diagonals are visited, and so who wins a tie: -1 from the highest, 1 from the lowest. */
     private readonly order: 1 | -1,
   ) {
-    this.reach = new Int32Array(old.length + now.length + 3);
+    this.reach = int32s(old.length + now.length + 3);
     this.zero = now.length + 1;
   }
 
@@ -64,12 +66,17 @@ export class Frontier {
     else this.high--;
 
     let sawLongRun = false;
+    let lower = reach[this.low + zero - 1] as number;
     for (let k = this.low, high = this.high; k <= high; k += 2) {
-      const from = Math.max((reach[k + zero - 1] as number) + 1, reach[k + zero + 1] as number);
+      const higher = reach[k + zero + 1] as number;
+      // The larger of lower + 1 and higher, with no branch: on unrelated lines it cannot be predicted.
+      const lead = lower + 1 - higher;
+      const from = higher + (lead & ~(lead >> 31));
       let x = from;
       while (x < right && x - k < bottom && old[x] === now[x - k]) x++;
       if (x - from > LONG_RUN) sawLongRun = true;
       reach[k + zero] = x;
+      lower = higher;
     }
     this.sawLongRun = sawLongRun;
   }

@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import type { Lines } from './lines.ts';
+import { int32s } from './slab.ts';
 
 /** Two files with each line replaced by a number that only equal lines share. */
 export interface LineSymbols {
@@ -31,52 +32,73 @@ function sameBytes(a: DataView, aStart: number, b: DataView, bStart: number, len
   return true;
 }
 
-const viewOf = ({ data }: Lines): DataView => new DataView(data.buffer, data.byteOffset, data.length);
+/** One file's lines, numbered on from `first`. */
+class Text {
+  readonly view: DataView;
+  readonly starts: Int32Array;
 
-/** A line's symbol is the number of the first line like it, counting through the old file and on through the new. */
-export function lineSymbols(old: Lines, now: Lines): LineSymbols {
-  const limit = old.count + now.count;
-  const symbols = new Int32Array(limit);
-  const oldView = viewOf(old);
-  const newView = viewOf(now);
-  // An open-addressed table of symbols plus one, never more than two thirds full.
-  const mask = 2 ** (32 - Math.clz32(limit + (limit >> 1))) - 1;
-  const slots = new Int32Array(mask + 1);
-
-  function isLine(line: number, view: DataView, start: number, length: number): boolean {
-    const isOld = line < old.count;
-    const starts = isOld ? old.starts : now.starts;
-    const own = isOld ? line : line - old.count;
-    const ownStart = starts[own] as number;
-    if ((starts[own + 1] as number) - ownStart !== length) return false;
-    return sameBytes(isOld ? oldView : newView, ownStart, view, start, length);
+  constructor(
+    { data, starts }: Lines,
+    readonly first: number,
+  ) {
+    this.view = new DataView(data.buffer, data.byteOffset, data.length);
+    this.starts = starts;
   }
 
-  function intern(line: number, view: DataView, start: number, end: number): number {
+  lineEquals(line: number, view: DataView, start: number, end: number): boolean {
+    const ownStart = this.starts[line - this.first] as number;
+    const length = (this.starts[line - this.first + 1] as number) - ownStart;
+    return length === end - start && sameBytes(this.view, ownStart, view, start, length);
+  }
+}
+
+/** An open-addressed hash table of line numbers plus one, never more than two thirds full. */
+class LineTable {
+  private readonly slots: Int32Array;
+
+  constructor(
+    private readonly old: Text,
+    private readonly now: Text,
+    lineCount: number,
+  ) {
+    this.slots = int32s(2 ** (32 - Math.clz32(lineCount + (lineCount >> 1))));
+  }
+
+  /** The first line with these bytes, which is `line` if they are new. */
+  intern(line: number, view: DataView, start: number, end: number): number {
+    const { slots, old, now } = this;
+    const mask = slots.length - 1;
     for (let slot = hashBytes(view, start, end) & mask; ; slot = (slot + 1) & mask) {
       const known = (slots[slot] as number) - 1;
       if (known < 0) {
         slots[slot] = line + 1;
         return line;
       }
-      if (isLine(known, view, start, end - start)) return known;
+      if ((known < now.first ? old : now).lineEquals(known, view, start, end)) return known;
     }
   }
+}
 
-  for (let line = 0; line < old.count; line++) {
-    symbols[line] = intern(line, oldView, old.start(line), old.start(line + 1));
+/** A line's symbol is the number of the first line like it, counting through the old file and on through the new. */
+export function lineSymbols(oldLines: Lines, newLines: Lines): LineSymbols {
+  const limit = oldLines.count + newLines.count;
+  const old = new Text(oldLines, 0);
+  const now = new Text(newLines, oldLines.count);
+  const table = new LineTable(old, now, limit);
+  const symbols = int32s(limit);
+  for (let line = 0; line < now.first; line++) {
+    symbols[line] = table.intern(line, old.view, oldLines.start(line), oldLines.start(line + 1));
   }
   // Most of the new file repeats the old in order, so the next old line is tried before the table.
-  for (let line = 0, guess = 0; line < now.count; line++) {
-    const start = now.start(line);
-    const end = now.start(line + 1);
-    if (guess >= old.count || !isLine(guess, newView, start, end - start)) {
-      guess = intern(old.count + line, newView, start, end);
-      symbols[old.count + line] = guess;
+  for (let line = now.first, guess = 0; line < limit; line++, guess++) {
+    const start = newLines.start(line - now.first);
+    const end = newLines.start(line - now.first + 1);
+    if (guess < now.first && old.lineEquals(guess, now.view, start, end)) {
+      symbols[line] = symbols[guess] as number;
     } else {
-      symbols[old.count + line] = symbols[guess] as number;
+      guess = table.intern(line, now.view, start, end);
+      symbols[line] = guess;
     }
-    guess++;
   }
-  return { old: symbols.subarray(0, old.count), new: symbols.subarray(old.count), limit };
+  return { old: symbols.subarray(0, now.first), new: symbols.subarray(now.first), limit };
 }

@@ -1,4 +1,5 @@
 import { KiB } from '../limits.ts';
+import { int32s } from './slab.ts';
 
 export const NEWLINE = 0x0a;
 
@@ -21,12 +22,12 @@ export class Lines {
   readonly starts: Int32Array;
 
   constructor(readonly data: Buffer) {
-    let starts = new Int32Array(16 + (data.length >> 5));
+    let starts = int32s(16 + (data.length >> 4));
     let count = 0;
-    for (let at = 0; at < data.length; ) {
-      at = data.indexOf(NEWLINE, at) + 1 || data.length;
+    for (let at = 0, end = data.length; at < end; ) {
+      while (at < end && data[at++] !== NEWLINE);
       if (++count === starts.length) {
-        const grown = new Int32Array(Math.min(2 * count, data.length + 1));
+        const grown = int32s(Math.min(2 * count, data.length + 1));
         grown.set(starts);
         starts = grown;
       }

@@ -1,4 +1,5 @@
 import { type Box, Frontier, type Point } from './frontier.ts';
+import { int32s } from './slab.ts';
 
 /** Up to this many edits from each corner, the search is exact. */
 const EXACT_COST = 256;
@@ -12,7 +13,8 @@ interface Problem extends Box {
   exact: boolean;
 }
 
-interface Split extends Point {
+interface Split {
+  point: Point;
   exactBefore: boolean;
   exactAfter: boolean;
 }
@@ -20,6 +22,12 @@ interface Split extends Point {
 /** The power of two above the square root. */
 export function roughSquareRoot(value: number): number {
   return 2 ** Math.ceil((32 - Math.clz32(value)) / 2);
+}
+
+function reversed(symbols: Int32Array): Int32Array {
+  const copy = int32s(symbols.length);
+  for (let at = 0; at < copy.length; at++) copy[at] = symbols[copy.length - 1 - at] as number;
+  return copy;
 }
 
 /**
@@ -33,14 +41,14 @@ export function findMatches(
 ): void {
   if (old.length === 0 || now.length === 0) return;
   const forward = new Frontier(old, now, -1);
-  const backward = new Frontier(old.toReversed(), now.toReversed(), 1);
+  const backward = new Frontier(reversed(old), reversed(now), 1);
   const maxCost = Math.max(EXACT_COST, roughSquareRoot(old.length + now.length + 3));
   let steps = 0;
 
   const mirrored = ({ x, y }: Point): Point => ({ x: old.length - x, y: now.length - y });
-  const metAt = (point: Point): Split => ({ ...point, exactBefore: true, exactAfter: true });
-  const reachedForward = (point: Point): Split => ({ ...point, exactBefore: true, exactAfter: false });
-  const reachedBackward = (point: Point): Split => ({ ...mirrored(point), exactBefore: false, exactAfter: true });
+  const metAt = (point: Point): Split => ({ point, exactBefore: true, exactAfter: true });
+  const reachedForward = (point: Point): Split => ({ point, exactBefore: true, exactAfter: false });
+  const reachedBackward = (point: Point): Split => ({ point: mirrored(point), exactBefore: false, exactAfter: true });
 
   function settle(cost: number): Split | undefined {
     if (cost > EXACT_COST && (forward.sawLongRun || backward.sawLongRun)) {
@@ -86,7 +94,8 @@ export function findMatches(
     onMatch(problem.left, problem.top, left - problem.left);
     onMatch(right, bottom, problem.right - right);
     if (left === right || top === bottom || steps > MAX_STEPS) continue;
-    const { x, y, exactBefore, exactAfter } = split({ left, right, top, bottom, exact: problem.exact });
+    const { point, exactBefore, exactAfter } = split({ left, right, top, bottom, exact: problem.exact });
+    const { x, y } = point;
     problems.push(
       { left: x, right, top: y, bottom, exact: exactAfter },
       { left, right: x, top, bottom: y, exact: exactBefore },

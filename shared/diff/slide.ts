@@ -1,3 +1,5 @@
+import { uint8s } from './slab.ts';
+
 /** Picks where a block of `size` lines ends, from `highest` to `lowest`. */
 export type ChooseEnd = (size: number, highest: number, lowest: number) => number;
 
@@ -50,7 +52,7 @@ class Block {
 
 /** For each count of unchanged lines, whether changed lines come next. */
 function gapsWithChanges(changed: Uint8Array): Uint8Array {
-  const gaps = new Uint8Array(changed.length + 1);
+  const gaps = uint8s(changed.length + 1);
   for (let line = 0, gap = 0; line < changed.length; line++) {
     if (changed[line]) gaps[gap] = 1;
     else gap++;

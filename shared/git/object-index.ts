@@ -49,9 +49,11 @@ function writeIndex(count: number, writeRecords: (bytes: Buffer) => void): Buffe
 export class ObjectIndex {
   /** Of records. An object that several bundles hold has one for each. */
   readonly count: number;
+  private readonly view: DataView;
 
   private constructor(readonly bytes: Buffer) {
     this.count = bytes.readUInt32BE(8);
+    this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
   /** Opens stored bytes. */
@@ -141,20 +143,24 @@ export class ObjectIndex {
   }
 
   private numberOf(id: ObjectId): number | undefined {
-    const key = Buffer.from(id, 'hex');
-    let low = 0;
-    for (let high = this.count; low < high; ) {
+    const prefix = Number.parseInt(id.slice(0, 8), 16);
+    let found: number | undefined;
+    for (let low = 0, high = this.count; low < high; ) {
       const middle = (low + high) >>> 1;
-      if (this.compareId(middle, key, 0) < 0) low = middle + 1;
+      const own = this.view.getUint32(recordStart(middle));
+      const ownId = own === prefix ? this.idAt(middle) : undefined;
+      if (ownId === id) found = middle;
+      if (ownId ? ownId < id : own < prefix) low = middle + 1;
       else high = middle;
     }
-    return low < this.count && this.compareId(low, key, 0) === 0 ? low : undefined;
+    return found;
   }
 
-  private compareId(number: number, key: Buffer, keyStart: number): number {
+  private compareIds(number: number, other: ObjectIndex, otherNumber: number): number {
     const start = recordStart(number);
+    const otherStart = recordStart(otherNumber);
     for (let at = 0; at < ID_BYTES; at++) {
-      const difference = (this.bytes[start + at] as number) - (key[keyStart + at] as number);
+      const difference = (this.bytes[start + at] as number) - (other.bytes[otherStart + at] as number);
       if (difference !== 0) return difference;
     }
     return 0;
@@ -164,8 +170,7 @@ export class ObjectIndex {
     const myPlaces = new Uint32Array(this.count);
     const laterPlaces = new Uint32Array(later.count);
     for (let mine = 0, theirs = 0, place = 0; place < this.count + later.count; place++) {
-      const mineIsNext =
-        theirs === later.count || (mine < this.count && this.compareId(mine, later.bytes, recordStart(theirs)) <= 0);
+      const mineIsNext = theirs === later.count || (mine < this.count && this.compareIds(mine, later, theirs) <= 0);
       if (mineIsNext) myPlaces[mine++] = place;
       else laterPlaces[theirs++] = place;
     }

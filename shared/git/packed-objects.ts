@@ -19,7 +19,7 @@ export interface PackedOptions {
 }
 
 /** A stored object, linked to the one that it is a delta of. */
-interface Link extends IndexRecord {
+interface Link extends Omit<IndexRecord, 'id' | 'base'> {
   parent: Link | null;
 }
 
@@ -59,7 +59,7 @@ export class PackedObjects implements ListedReader {
       const cached = bases.get(link);
       if (cached) return cached;
       const stored = fetched.get(link) ?? loaded?.get(link.bundle)?.subarray(link.offset, link.offset + link.length);
-      const data = unpack(link, stored as Buffer, link.parent && content(link.parent));
+      const data = unpack(link.size, stored as Buffer, link.parent && content(link.parent));
       bases.set(link, data);
       return data;
     }
@@ -86,12 +86,14 @@ export class PackedObjects implements ListedReader {
   private chain(id: ObjectId, links: Map<string, Link>): Link {
     const { index, record: first } = this.locate(id);
     const link = (record: IndexRecord, depth: number): Link => {
-      const key = `${record.bundle} ${record.offset}`;
+      const { bundle, offset, length, type, size } = record;
+      const key = `${bundle} ${offset}`;
       const known = links.get(key);
       if (known) return known;
       if (depth > LIMITS.delta_depth) throw damaged('an object index holds an endless chain of deltas');
-      if (record.size > LIMITS.file_bytes) throw damaged('an object index states an impossible size');
-      const made = { ...record, parent: record.base === null ? null : link(index.record(record.base), depth + 1) };
+      if (size > LIMITS.file_bytes) throw damaged('an object index states an impossible size');
+      const parent = record.base === null ? null : link(index.record(record.base), depth + 1);
+      const made = { bundle, offset, length, type, size, parent };
       links.set(key, made);
       return made;
     };
@@ -99,10 +101,10 @@ export class PackedObjects implements ListedReader {
   }
 }
 
-function unpack(record: IndexRecord, stored: Buffer, base: Buffer | null): Buffer {
+function unpack(size: number, stored: Buffer, base: Buffer | null): Buffer {
   const header = parseEntryHeader(stored);
-  const fits = base ? header.size <= LIMITS.file_bytes : header.size === record.size;
-  if (!fits) throw damaged(`the size stored for ${record.id} is not the one in its index`);
+  const fits = base ? header.size <= LIMITS.file_bytes : header.size === size;
+  if (!fits) throw damaged("an object's stored size is not the one in its index");
   const { data } = inflateExactly(stored.subarray(header.length), header.size);
-  return base ? applyDelta(base, data, record.size) : data;
+  return base ? applyDelta(base, data, size) : data;
 }

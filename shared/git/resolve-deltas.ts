@@ -45,8 +45,9 @@ export async function resolveDeltas(context: PackContext, pack: ScannedPack): Pr
   async function resolveChild(chain: readonly PackEntry[], delta: UnresolvedDelta): Promise<PackEntry> {
     checkLimit('delta_depth', chain.length);
     const { type, id: base } = chain.at(-1) as PackEntry;
-    const data = applyDelta(await contentOfLast(chain), await inflate(delta), delta.size);
-    const entry = { id: objectId(type, data), type, ...delta, base };
+    const { size, offset, length } = delta;
+    const data = applyDelta(await contentOfLast(chain), await inflate(delta), size);
+    const entry = { id: objectId(type, data), type, size, offset, length, base };
     context.inspect(entry.id, type, data);
     if (pack.deltas.has(entry.offset) || pack.deltas.has(entry.id)) bases.set(entry, data);
     return entry;
