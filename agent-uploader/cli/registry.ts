@@ -10,6 +10,14 @@ export type CommandTable = Record<string, CommandEntry>;
 
 /** Each is loaded only when it is used, so that a checkpoint pays for no other command. */
 export const COMMANDS: CommandTable = {
+  run: { group: 'Record', load: () => import('./commands/run.ts') },
+  start: { group: 'Record', load: () => import('./commands/start.ts') },
+  end: { group: 'Record', load: () => import('./commands/end.ts') },
+  'task start': { group: 'Record', load: () => import('./commands/task-start.ts') },
+  'task end': { group: 'Record', load: () => import('./commands/task-end.ts') },
+  exec: { group: 'Record', load: () => import('./commands/exec.ts') },
+  recover: { group: 'Record', load: () => import('./commands/recover.ts') },
+  warm: { group: 'Record', load: () => import('./commands/warm.ts') },
   push: { group: 'Deliver', load: () => import('./commands/push.ts') },
   status: { group: 'Deliver', load: () => import('./commands/status.ts') },
   prune: { group: 'Deliver', load: () => import('./commands/prune.ts') },

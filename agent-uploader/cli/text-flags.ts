@@ -28,3 +28,10 @@ export async function textFlag<Name extends 'prompt' | 'reply'>(
   if (text !== undefined) throw usageError(`Give --${name} or --${name}-file, not both.`);
   return (await readTextFrom(`the ${name} file`, file)).trimEnd();
 }
+
+export const EXIT_CODE_FLAG = { 'exit-code': { value: 'N', help: 'How the work ended, for the record.' } } as const;
+
+export function exitCodeFlag({ 'exit-code': code }: { 'exit-code': string | undefined }): number | undefined {
+  if (code !== undefined && !/^-?\d{1,10}$/.test(code)) throw usageError('--exit-code takes a whole number.');
+  return code === undefined ? undefined : Number(code);
+}

@@ -66,7 +66,7 @@ function endOfLastLine(fd: number, size: number): number {
   return 0;
 }
 
-/** Appends and syncs, after dropping what a torn write left. The caller holds the run's `journal` lock. */
+/** Appends and syncs, after dropping what a torn write left. The caller holds the run's `append` lock. */
 export function appendToJournal(run: Run, events: JournalEvent[]): void {
   const fd = openSync(run.journalFile, 'a+');
   try {

@@ -12,6 +12,7 @@ import { JOURNAL_START, type JournalCursor, readJournal } from './journal.ts';
 export interface LegProgress {
   id: string;
   generation: string;
+  sha: ObjectId;
   tree: ObjectId;
   head: ObjectId | null;
   branch: string | null;
@@ -41,17 +42,20 @@ const BYTES_BETWEEN_SAVES = 64 * 1024;
 
 const cacheFile = (run: Run): string => join(run.dir, 'progress.json');
 
-function foldCheckpoint(progress: Progress, event: LocalCheckpoint): void {
-  const before = progress.legs.find(({ id }) => id === event.leg);
+export function advanceLeg(before: LegProgress | undefined, event: LocalCheckpoint): LegProgress {
   const dirty = new Set(before?.dirty);
   const omitted = new Map(before?.omitted);
   for (const path of event.dirty.removed) dirty.delete(path);
   for (const path of event.dirty.added) dirty.add(path);
   for (const path of event.omitted.removed) omitted.delete(path);
   for (const { path, reason } of event.omitted.added) omitted.set(path, reason);
-  const { leg: id, generation, tree, head_sha: head, branch } = event;
-  const leg = { id, generation, tree, head, branch, dirty: [...dirty], omitted: [...omitted] };
-  progress.legs = [...progress.legs.filter((other) => other !== before), leg];
+  const { leg: id, generation, sha, tree, head_sha: head, branch } = event;
+  return { id, generation, sha, tree, head, branch, dirty: [...dirty], omitted: [...omitted] };
+}
+
+function foldCheckpoint(progress: Progress, event: LocalCheckpoint): void {
+  const before = progress.legs.find(({ id }) => id === event.leg);
+  progress.legs = [...progress.legs.filter((other) => other !== before), advanceLeg(before, event)];
 }
 
 function foldTask(progress: Progress, event: Extract<JournalEvent, { call_id: unknown }>, call: CallId): void {

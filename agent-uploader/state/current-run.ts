@@ -8,7 +8,7 @@ import type { Settings } from '../settings/settings.ts';
 import { listDir, makePrivateDir, readIfPresent, writeAtomically } from './files.ts';
 import { listRunIds } from './run.ts';
 
-const pointersDir = (settings: Settings): string => join(settings.home, 'folders');
+const pointersDir = (settings: Settings): string => join(settings.home, 'current');
 const pointerName = (folder: string): string => createHash('sha256').update(folder).digest('hex').slice(0, 32);
 
 /** Sorts by time, such as `20260314-092653-a1b2c3`. */

@@ -46,7 +46,7 @@ const runsDir = (settings: Settings): string => join(settings.home, 'runs');
 /** Sixteen hex digits, for machines, generations, legs and checkpoints. */
 export const randomId = (): string => randomBytes(8).toString('hex');
 
-/** `journal` is held by whoever appends to the journal, for the whole of a checkpoint. */
+/** `journal` is held for the whole of a checkpoint, and `append` only for a write to the journal or the vault. */
 export const lockPath = (run: Run, name: string): string => join(run.dir, 'locks', name);
 
 /** Null if this machine has no state for the run. */

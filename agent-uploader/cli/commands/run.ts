@@ -1,0 +1,114 @@
+import { existsSync } from 'node:fs';
+import { hasCode, messageOf } from '../../../shared/errors.ts';
+import { afterStop, deadline } from '../../lifecycle/deadline.ts';
+import { endGeneration, type Hold, startGeneration } from '../../lifecycle/generations.ts';
+import { keepInterims } from '../../lifecycle/interim-loop.ts';
+import { newRunId } from '../../state/current-run.ts';
+import type { Run } from '../../state/run.ts';
+import { Child } from '../child.ts';
+import { defineCommand, EXIT, usageError } from '../command.ts';
+import { inertLine, type Output } from '../output.ts';
+import { hasFailures } from '../recorded.ts';
+import { OPENING_SETTINGS, START_FLAGS, startOptions } from '../recording-flags.ts';
+import { readTextFrom } from '../text-flags.ts';
+import { Wrapping } from '../wrapping.ts';
+
+/** Seconds after SIGTERM by which each step is over. Kubernetes kills at 30. */
+const AFTER_STOP = { command: 15, checkpoint: 22, push: 27 };
+const VIOLATIONS_SHOWN = 10;
+
+async function deliver(run: Run, required: boolean, signal: AbortSignal, out: Output): Promise<number> {
+  if (!run.settings.url) {
+    out.notice(`Run ${run.id} is local only, since no URL is set. See it with \`rundiff diff\`.`);
+    return required ? EXIT.notStored : EXIT.done;
+  }
+  const [{ push }, { progressBar }] = await Promise.all([
+    import('../../delivery/push.ts'),
+    import('../../delivery/progress-bar.ts'),
+  ]);
+  const bar = progressBar(out.stderr);
+  try {
+    const { url } = await push(run, { signal, onProgress: bar.update }).finally(bar.clear);
+    out.notice(`Run ${run.id} is stored${url ? `: ${url}` : '.'}`);
+    return EXIT.done;
+  } catch (error) {
+    out.notice(messageOf(error));
+    return hasCode(error, 'not_stored') ? EXIT.notStored : EXIT.failed;
+  }
+}
+
+async function enforceScope(run: Run | null, out: Output): Promise<number> {
+  const { judgeScope } = await import('../../lifecycle/scope.ts');
+  const scope = run && (await judgeScope(run).catch((error: unknown) => out.notice(messageOf(error))));
+  if (scope?.verdict === 'within' || scope?.verdict === 'undeclared') return EXIT.done;
+  const paths = (scope?.verdict === 'violated' ? scope.violations : scope?.excluded) ?? [];
+  const shown = paths.slice(0, VIOLATIONS_SHOWN).map(({ repository, path }) => inertLine(`${repository}/${path}`));
+  if (paths.length > shown.length) shown.push(`${paths.length - shown.length} more`);
+  if (scope?.verdict === 'violated') out.notice(`The scope is violated by: ${shown.join(', ')}`);
+  else if (!scope || scope.incomplete) out.notice('The scope is unverified, since a checkpoint is missing.');
+  else
+    out.notice(
+      `The scope is unverified. Changed outside it, on the host's lanes or by commits without the run's trailer: ${shown.join(', ')}`,
+    );
+  return EXIT.outOfScope;
+}
+
+export default defineCommand({
+  summary: 'Record a command as one generation: start, CMD, end, push.',
+  description: `CMD's input, output, signals and exit code pass through, and its commits get the run's trailers. With no
+run id it makes one up. rundiff commands that CMD runs join this run.
+
+After SIGTERM, SIGINT or SIGHUP, CMD has 15 seconds before it is killed, and the end is taken and pushed within 30. A
+Ctrl-C on a terminal is left to CMD.`,
+  wraps: 'required',
+  settings: [...OPENING_SETTINGS, 'every', 'pushTimeout', 'checkpointTimeout'],
+  flags: {
+    ...START_FLAGS,
+    'reply-file': { value: 'FILE', help: "A file in which CMD leaves the agent's final reply." },
+    'require-upload': { help: 'Fail unless the whole run is stored, also where no URL is set.' },
+    'enforce-scope': { help: 'Exit with 3 if the scope is violated or unverified.' },
+  },
+  examples: ["rundiff run --scope 'src/**' --enforce-scope -- ./agent 'Fix the median'"],
+  async run({ flags, wrapped, settings, out }) {
+    const id = settings.runId ?? newRunId();
+    const wrapping = new Wrapping(settings, id, out);
+    if (flags['enforce-scope'] && flags.scope.length === 0 && !wrapping.run)
+      throw usageError('--enforce-scope needs a --scope.');
+    const options = await startOptions(flags);
+    const { onNotice } = wrapping;
+    const child = new Child(wrapped, { graceSeconds: AFTER_STOP.command, onNotice });
+    const [lastCheckpoint, lastPush] = [
+      afterStop(child.stop, AFTER_STOP.checkpoint),
+      afterStop(child.stop, AFTER_STOP.push),
+    ];
+    const hold: Hold = { every: settings.every || null };
+
+    const signal = deadline(settings.checkpointTimeout, lastCheckpoint);
+    wrapping.report(await wrapping.before(startGeneration(settings, id, { ...options, signal, onNotice }, hold)));
+    const { run } = wrapping;
+    const watch: Parameters<typeof keepInterims>[1]['watch'] = async (attempt) =>
+      wrapping.report(await wrapping.after(attempt));
+    const stopInterims = run && keepInterims(run, { every: settings.every, stop: child.stop, onNotice, watch });
+    const exitCode = await child.run(wrapping.environment());
+    await stopInterims?.();
+
+    const replyFile = flags['reply-file'];
+    const reply =
+      replyFile && existsSync(replyFile)
+        ? await readTextFrom('the reply file', replyFile).catch(() => undefined)
+        : undefined;
+    const ending = {
+      exitCode,
+      reply: reply?.trimEnd(),
+      signal: deadline(settings.checkpointTimeout, lastCheckpoint),
+      onNotice,
+    };
+    const ended = run && (await wrapping.after(endGeneration(run, ending, hold)));
+    wrapping.report(ended);
+
+    const scoped = flags['enforce-scope'] ? await enforceScope(ended && run, out) : EXIT.done;
+    const delivered = run ? await deliver(run, flags['require-upload'], lastPush, out) : EXIT.done;
+    const captured = !ended || (flags['require-upload'] && hasFailures(ended)) ? EXIT.failed : EXIT.done;
+    return wrapping.finish(exitCode || scoped || captured || delivered);
+  },
+});

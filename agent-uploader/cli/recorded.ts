@@ -1,0 +1,48 @@
+import type { ChangedFile, ChangeSummary } from '../lifecycle/changes.ts';
+import type { Recorded } from '../lifecycle/outcome.ts';
+import type { Span } from '../lifecycle/tasks.ts';
+import type { Run } from '../state/run.ts';
+import { EXIT } from './command.ts';
+import { inertLine, type Output } from './output.ts';
+
+export const gapNotice = ({ repository, reason }: Recorded['gaps'][number]): string =>
+  `No checkpoint of ${inertLine(repository)}: ${reason}`;
+
+export const hasFailures = ({ gaps }: Recorded): boolean => gaps.some(({ removed }) => !removed);
+
+/** Says what was missed, and gives the exit code. */
+export function reportRecorded(recorded: Recorded, out: Output, json: boolean): number {
+  for (const notice of new Set(recorded.gaps.map(gapNotice))) out.notice(notice);
+  if (json) out.json(recorded);
+  return hasFailures(recorded) ? EXIT.failed : EXIT.done;
+}
+
+function describe(file: ChangedFile, withRepository: boolean): string {
+  const lines = [file.insertions && `+${file.insertions}`, file.deletions && `−${file.deletions}`]
+    .filter(Boolean)
+    .join(' ');
+  const status = { added: 'new', deleted: 'deleted', renamed: 'renamed', type_changed: 'new type', modified: '' }[
+    file.status
+  ];
+  const notes = [file.binary ? 'binary' : lines, status].filter(Boolean).join(', ') || 'mode';
+  const path = file.old_path ? `${file.old_path} → ${file.path}` : file.path;
+  return `${inertLine(withRepository ? `${file.repository}/${path}` : path)} (${notes})`;
+}
+
+function summaryLine({ files, total }: ChangeSummary, withRepository: boolean): string {
+  if (total === 0) return 'Changed: nothing';
+  const rest = total > files.length ? [`${total - files.length} more`] : [];
+  return `Changed: ${[...files.map((file) => describe(file, withRepository)), ...rest].join(' · ')}`;
+}
+
+/** One line on what a task changed. The checkpoint is already safe, so a failure here costs only the line. */
+export async function reportChanges(run: Run, spans: Span[], out: Output): Promise<void> {
+  if (spans.length === 0) return;
+  const { summarize } = await import('../lifecycle/changes.ts');
+  const withRepository = spans.some((span) => span !== spans[0] && span.from !== span.to);
+  const line = await summarize(run, spans).then(
+    (summary) => summaryLine(summary, withRepository),
+    () => 'Changed: some files (see `rundiff diff`)',
+  );
+  out.progress(line);
+}

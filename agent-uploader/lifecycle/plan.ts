@@ -1,0 +1,61 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { RunEvent } from '../../shared/format/manifest.ts';
+import type { SettingValues } from '../settings/catalog.ts';
+import { merge, type Settings } from '../settings/settings.ts';
+import { readJson, writeAtomically } from '../state/files.ts';
+import type { Run } from '../state/run.ts';
+import type { Place } from './places.ts';
+
+export type Ending = Pick<Extract<RunEvent, { type: 'generation_end' }>, 'exit_code' | 'claims' | 'reply'>;
+
+/** What the latest generation was started with, and later commands need. It is not masked, and stays on the machine. */
+export interface Plan {
+  places: Place[];
+  branch?: string | undefined;
+  /** The roots that were there before the agent could make them. Any other repository appeared during the generation. */
+  present: string[];
+  /** The roots that were lost, each of which has had its one gap. */
+  lost: string[];
+  settings: Pick<SettingValues, 'secretEnv' | 'notSecret' | 'secretsFile' | 'maxFileBytes' | 'deny' | 'generated'>;
+  /** What any `end` has said so far. */
+  ending: Ending;
+}
+
+const planFile = (run: Run): string => join(run.dir, 'generation.json');
+
+export const readPlan = (run: Run): Plan | null => readJson<Plan>(planFile(run));
+export const writePlan = (run: Run, plan: Plan): void => writeAtomically(planFile(run), JSON.stringify(plan));
+
+export function newPlan(settings: Settings, start: Pick<Plan, 'places' | 'present' | 'branch'>): Plan {
+  const { secretEnv, notSecret, secretsFile, maxFileBytes, deny, generated } = settings;
+  return {
+    ...start,
+    lost: [],
+    settings: { secretEnv, notSecret, secretsFile: secretsFile ?? undefined, maxFileBytes, deny, generated },
+    ending: { exit_code: null, claims: null },
+  };
+}
+
+/** What `start` was told holds for the whole generation, so that a bare `end` keeps and hides the same things. */
+export function settingsUnder(plan: Plan, settings: Settings): Settings {
+  const {
+    secretEnv = [],
+    notSecret = [],
+    deny = [],
+    generated = [],
+    secretsFile,
+    maxFileBytes,
+  } = merge(plan.settings, settings.given);
+  // The vault has the values of a secrets file that was deleted once it had been read.
+  const wasRemoved = secretsFile !== undefined && secretsFile === plan.settings.secretsFile && !existsSync(secretsFile);
+  return {
+    ...settings,
+    secretEnv: [...new Set([...secretEnv, ...settings.secretEnv])],
+    notSecret,
+    deny,
+    generated,
+    secretsFile: wasRemoved ? null : (secretsFile ?? settings.secretsFile),
+    maxFileBytes: maxFileBytes ?? settings.maxFileBytes,
+  };
+}

@@ -1,0 +1,151 @@
+import { setMaxListeners } from 'node:events';
+import { wakeWorker } from '../delivery/wake.ts';
+import type { JournalEvent } from '../journal/events.ts';
+import { appendToJournal } from '../journal/journal.ts';
+import { catchUp, type Progress, readProgress } from '../journal/progress.ts';
+import { type FoundSecrets, findSecrets } from '../secrets/find-secrets.ts';
+import { rememberSecrets } from '../secrets/vault.ts';
+import type { Settings } from '../settings/settings.ts';
+import { sweepTemps } from '../state/files.ts';
+import { acquireLock, type Lock, withLock } from '../state/lock.ts';
+import { lockPath, type Run } from '../state/run.ts';
+import { unlessAborted } from './deadline.ts';
+import { isNews } from './notices.ts';
+import { type Plan, readPlan, settingsUnder, writePlan } from './plan.ts';
+import { MOST, Wording } from './wording.ts';
+
+export interface RecordingOptions {
+  /** Once it is aborted, each checkpoint that is still to be taken is recorded as a gap. */
+  signal?: AbortSignal | undefined;
+  /** Warnings. Each is given once in a run. */
+  onNotice?: ((message: string) => void) | undefined;
+}
+
+export function secretsOf({ env, secretEnv, notSecret, secretsFile, token }: Settings): FoundSecrets {
+  return findSecrets({
+    env,
+    secretEnv,
+    notSecret,
+    secretsFile: secretsFile ?? undefined,
+    tokens: [token ?? undefined],
+  });
+}
+
+/** One command's turn at a run's state. */
+export class Recording {
+  readonly progress: Progress;
+  settings: Settings;
+  wording = new Wording([]);
+  /** Why no checkpoint may be taken, if none may. */
+  private obstacle: unknown;
+  private savedPlan: string;
+  private currentPlan: Plan | null;
+  private readonly working = new Set<Promise<unknown>>();
+
+  constructor(
+    readonly run: Run,
+    readonly options: RecordingOptions,
+  ) {
+    this.progress = readProgress(run);
+    this.currentPlan = readPlan(run);
+    this.savedPlan = JSON.stringify(this.currentPlan);
+    this.settings = run.settings;
+  }
+
+  /** The latest generation's. Changes to it are saved with the next append. */
+  get plan(): Plan {
+    if (!this.currentPlan) throw new Error('No generation has been started.');
+    return this.currentPlan;
+  }
+
+  set plan(plan: Plan) {
+    this.currentPlan = plan;
+  }
+
+  /** The latest one's id. */
+  get generation(): string {
+    if (!this.progress.generation) throw new Error('No generation has been started.');
+    return this.progress.generation.id;
+  }
+
+  get isOpen(): boolean {
+    return this.progress.generation?.open ?? false;
+  }
+
+  /** Takes up the plan's settings, and notes their secret values in the vault. It comes before any text is journaled. */
+  async learnSecrets(): Promise<void> {
+    const { run } = this;
+    this.settings = this.currentPlan ? settingsUnder(this.currentPlan, run.settings) : run.settings;
+    let found: FoundSecrets;
+    try {
+      found = secretsOf(this.settings);
+    } catch (error) {
+      // A checkpoint taken now might be uploaded with a value that it should have hidden.
+      this.obstacle ??= error;
+      found = secretsOf({ ...this.settings, secretsFile: null });
+    }
+    const known = await withLock(lockPath(run, 'append'), () =>
+      rememberSecrets(run.vaultFile, found.secrets, this.settings),
+    );
+    this.wording = new Wording(known.secrets);
+    for (const warning of found.warnings) this.warn(warning);
+  }
+
+  warn(message: string): void {
+    if (this.options.onNotice && isNews(this.run, message))
+      this.options.onNotice(this.wording.text(message, MOST.prose));
+  }
+
+  /** Does one step of a checkpoint, or throws why it cannot be waited for. */
+  async attempt<T>(step: () => Promise<T>): Promise<T> {
+    this.options.signal?.throwIfAborted();
+    if (this.obstacle) throw this.obstacle;
+    const work = step();
+    this.working.add(work);
+    const forget = (): boolean => this.working.delete(work);
+    work.then(forget, forget);
+    return unlessAborted(work, this.options.signal);
+  }
+
+  /** `events` sees the journal as it stands at the moment of the write. */
+  append(events: () => JournalEvent[]): Promise<void> {
+    const { run, progress } = this;
+    return withLock(lockPath(run, 'append'), () => {
+      catchUp(run, progress);
+      const fresh = events();
+      const plan = JSON.stringify(this.currentPlan);
+      if (plan !== this.savedPlan) writePlan(run, this.plan);
+      this.savedPlan = plan;
+      if (fresh.length > 0) appendToJournal(run, fresh);
+      catchUp(run, progress);
+    });
+  }
+
+  /**
+   * Runs `action` under the run's lock, and wakes the worker after it. If the signal ends the wait for the lock, `action`
+   * still runs, and can record only gaps.
+   */
+  static async during<T>(
+    run: Run,
+    options: RecordingOptions,
+    action: (recording: Recording) => Promise<T>,
+  ): Promise<T> {
+    const { signal } = options;
+    if (signal) setMaxListeners(0, signal);
+    const lock: Lock | null = await acquireLock(lockPath(run, 'journal'), { signal }).catch((error: unknown) => {
+      if (signal?.aborted) return null;
+      throw error;
+    });
+    let recording: Recording | undefined;
+    try {
+      sweepTemps(run.dir);
+      recording = new Recording(run, options);
+      return await action(recording);
+    } finally {
+      // A capture that was given up on still writes to the tree's state, and so keeps the lock until it stops.
+      if (recording?.working.size) void Promise.allSettled(recording.working).then(() => lock?.release());
+      else lock?.release();
+      wakeWorker(run);
+    }
+  }
+}

@@ -1,0 +1,55 @@
+import { join } from 'node:path';
+import type { WorkTree } from '../capture/types.ts';
+import { isWithin } from '../settings/places.ts';
+import { readJson, writeAtomically } from '../state/files.ts';
+import type { Run } from '../state/run.ts';
+import { MOST } from './wording.ts';
+
+/** One working tree of the run, under its current leg. */
+export interface Member {
+  leg: string;
+  /** Its `name` is the repository's name in the run: masked, and unlike any other member's. */
+  workTree: WorkTree;
+  /** The root of the member that it is a submodule or inner worktree of. */
+  parent: string | null;
+  /** Its refs are under this. */
+  refs: string;
+  /** False where the clone already had the run's start, from state that has since been removed. */
+  ownsStart: boolean;
+}
+
+const rosterFile = (run: Run): string => join(run.dir, 'roster.json');
+
+export const readRoster = (run: Run): Member[] => readJson<Member[]>(rosterFile(run)) ?? [];
+export const writeRoster = (run: Run, roster: Member[]): void =>
+  writeAtomically(rosterFile(run), JSON.stringify(roster));
+
+/** The innermost member that `path` is in. */
+export function memberAround(roster: readonly Member[], path: string): Member | undefined {
+  const around = roster.filter(({ workTree }) => isWithin(path, workTree.root));
+  return around.sort((a, b) => b.workTree.root.length - a.workTree.root.length)[0];
+}
+
+/** `name`, or the first of `name-2`, `name-3`… that no other member has. */
+export function freeName(roster: readonly Member[], name: string): string {
+  let free = name;
+  for (let nth = 2; roster.some(({ workTree }) => workTree.name === free); nth++) {
+    free = `${name.slice(0, MOST.repositoryName - 8)}-${nth}`;
+  }
+  return free;
+}
+
+export const runRefs = (run: Run): string => `refs/guild/runs/${run.id}`;
+
+/** Git allows no `~` in a ref, nor much else that a folder's name can hold. */
+export function worktreeRefs(run: Run, roster: readonly Member[], name: string): string {
+  const safe = name
+    .replace(/[^\w.-]|^\.|\.(?=\.|lock$|$)/g, '-')
+    .slice(0, 200)
+    .replace(/\.(lock)?$/, '-');
+  let refs = `${runRefs(run)}/worktrees/${safe}`;
+  for (let nth = 2; roster.some((member) => member.refs.toLowerCase() === refs.toLowerCase()); nth++) {
+    refs = `${runRefs(run)}/worktrees/${safe}-${nth}`;
+  }
+  return refs;
+}

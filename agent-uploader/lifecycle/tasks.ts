@@ -1,0 +1,189 @@
+import { statSync } from 'node:fs';
+import { basename } from 'node:path';
+import { RundiffError } from '../../shared/errors.ts';
+import type { CallId, ObjectId, RunId } from '../../shared/ids.ts';
+import { enclosingClone } from '../capture/discover.ts';
+import type { WorkTree } from '../capture/types.ts';
+import { callLock, isCallUsed } from '../journal/calls.ts';
+import type { JournalEvent } from '../journal/events.ts';
+import { type OpenTask, readProgress } from '../journal/progress.ts';
+import { isWithin } from '../settings/places.ts';
+import type { Settings } from '../settings/settings.ts';
+import { isLocked, type Lock, tryLock } from '../state/lock.ts';
+import { findRun, type Run } from '../state/run.ts';
+import type { Occasion } from './checkpoint.ts';
+import type { Target } from './enrolment.ts';
+import { addPlace, openGeneration, prepareRun } from './opening.ts';
+import { outcomeOf, type Recorded } from './outcome.ts';
+import { placeOf, refuseStateInside, sitesOf } from './places.ts';
+import { Recording, type RecordingOptions } from './recording.ts';
+import { type Member, memberAround, readRoster } from './roster.ts';
+import { takeRound } from './round.ts';
+
+export interface TaskStartOptions extends RecordingOptions {
+  prompt?: string | undefined;
+}
+
+export interface TaskEndOptions extends RecordingOptions {
+  exitCode?: number | undefined;
+  reply?: string | undefined;
+}
+
+/** Two trees of one working tree. */
+export interface Span {
+  workTree: WorkTree;
+  from: ObjectId;
+  to: ObjectId;
+}
+
+const targetOf = ({ workTree: { root, name }, parent }: Member): Target => ({ root, name, parent });
+
+function usedTwice(run: Run, call: CallId): RundiffError {
+  return new RundiffError(
+    'invalid',
+    'call_id_used',
+    `Run ${run.id} already has a task ${call}. Give each task an id of its own.`,
+  );
+}
+
+/** Where a disk keeps no birth times, Node gives the change time or zero instead. */
+function wasMadeAfter(folder: string, time: string): boolean {
+  const { birthtimeMs, ctimeMs } = statSync(folder);
+  return birthtimeMs !== ctimeMs && birthtimeMs > Date.parse(time);
+}
+
+/** The repository that the command runs in, which joins the generation if need be. Outside any, all of them. */
+function targetsHere(recording: Recording): Target[] | undefined {
+  const { settings, plan, progress } = recording;
+  const top = sitesOf(plan.places).find(({ root }) => isWithin(settings.cwd, root));
+  if (top) {
+    const member = memberAround(readRoster(recording.run), settings.cwd);
+    return [member && isWithin(member.workTree.root, top.root) ? targetOf(member) : { ...top, parent: null }];
+  }
+  const clone = enclosingClone(settings.cwd);
+  if (!clone || plan.places.some(({ path }) => isWithin(path, clone.root))) return undefined;
+  refuseStateInside(settings, clone.root);
+  const place = { path: clone.root, holdsMany: false };
+  if (wasMadeAfter(clone.gitDir, progress.generation?.startedAt ?? '')) plan.places.push(place);
+  else addPlace(recording, place);
+  return [{ root: clone.root, name: basename(clone.root), parent: null }];
+}
+
+/** Opens a generation if none is open. While the caller keeps `lock`, `recover` leaves the task alone. */
+export async function startTask(
+  settings: Settings,
+  id: RunId,
+  call: CallId,
+  options: TaskStartOptions,
+): Promise<{ recorded: Recorded; lock: Lock }> {
+  const existing = findRun(settings, id);
+  const run =
+    existing && readProgress(existing).generation?.open ? existing : (await prepareRun(settings, id, options)).run;
+  const lock = tryLock(callLock(run, call));
+  if (!lock) throw usedTwice(run, call);
+  try {
+    const recorded = await Recording.during(run, options, async (recording) => {
+      if (isCallUsed(run, call)) throw usedTwice(run, call);
+      const opens = !recording.isOpen;
+      if (opens) await openGeneration(recording, placeOf(settings), { signal: options.signal });
+      else await recording.learnSecrets();
+      const only = targetsHere(recording);
+      const started =
+        opens && only && sitesOf(recording.plan.places).length > 1 ? await takeRound(recording, { kind: 'start' }) : [];
+      if (started.length > 0) await recording.append(() => started);
+      const taken = await takeRound(
+        recording,
+        { kind: 'task_start', call, prompt: recording.wording.prose(options.prompt) },
+        { only },
+      );
+      await recording.append(() => taken);
+      return outcomeOf(run, [...started, ...taken]);
+    });
+    return { recorded, lock };
+  } catch (error) {
+    lock.release();
+    throw error;
+  }
+}
+
+async function closeTask(recording: Recording, task: OpenTask, details: Partial<Occasion>): Promise<JournalEvent[]> {
+  const names = new Set(task.starts.map(({ repository }) => repository));
+  const members = readRoster(recording.run).filter(({ workTree }) => names.has(workTree.name));
+  const unopened = sitesOf(recording.plan.places).filter(({ name }) => names.has(name));
+  const only = [...members.map(targetOf), ...unopened.map((site) => ({ ...site, parent: null }))];
+  const taken = await takeRound(recording, { ...details, kind: 'task_end', call: task.call }, { only });
+  for (const event of taken) if ('call_id' in event && event.call_id) names.delete(event.repository);
+  const at = new Date().toISOString();
+  for (const repository of names) {
+    const reason = 'The repository could not be opened.';
+    taken.push({
+      type: 'gap',
+      at,
+      generation: recording.generation,
+      repository,
+      kind: 'task_end',
+      call_id: task.call,
+      reason,
+    });
+  }
+  await recording.append(() => taken);
+  return taken;
+}
+
+function spansOf(run: Run, starts: OpenTask['starts'], events: JournalEvent[]): Span[] {
+  const roster = readRoster(run);
+  const checkpoints = events.filter((event) => event.type === 'checkpoint');
+  return checkpoints.flatMap(({ kind, leg, tree: to }) => {
+    const from = [...starts, ...checkpoints.filter((start) => start.kind === 'task_start')].find(
+      (start) => start.leg === leg,
+    )?.tree;
+    const workTree = roster.find((member) => member.leg === leg)?.workTree;
+    return kind === 'task_end' && from && workTree ? [{ workTree, from, to }] : [];
+  });
+}
+
+/** It ends in the repositories that it began in. Ending it again, or after `recover` has, records nothing. */
+export function endTask(
+  run: Run,
+  call: CallId,
+  options: TaskEndOptions,
+): Promise<{ recorded: Recorded; spans: Span[] }> {
+  return Recording.during(run, options, async (recording) => {
+    const task = recording.progress.openTasks.find((open) => open.call === call);
+    if (!task && !isCallUsed(run, call)) {
+      throw new RundiffError(
+        'invalid',
+        'unknown_call',
+        `Run ${run.id} has no task ${call}. Begin it with \`rundiff task start ${call}\`.`,
+      );
+    }
+    if (!task) {
+      recording.warn(`Task ${call} has already ended.`);
+      return { recorded: outcomeOf(run, []), spans: [] };
+    }
+    await recording.learnSecrets();
+    const { starts } = task;
+    const events = await closeTask(recording, task, {
+      exit_code: options.exitCode,
+      reply: recording.wording.prose(options.reply),
+    });
+    return { recorded: outcomeOf(run, events), spans: spansOf(run, starts, events) };
+  });
+}
+
+/** Ends every open task whose `exec` is not alive. */
+export async function closeOrphans(recording: Recording): Promise<JournalEvent[]> {
+  const events: JournalEvent[] = [];
+  for (const task of [...recording.progress.openTasks]) {
+    if (!isLocked(callLock(recording.run, task.call)))
+      events.push(...(await closeTask(recording, task, { recovered: true })));
+  }
+  return events;
+}
+
+export function recoverTasks(run: Run, options: RecordingOptions): Promise<Recorded> {
+  return Recording.during(run, options, async (recording) => {
+    if (recording.progress.openTasks.length > 0) await recording.learnSecrets();
+    return outcomeOf(run, await closeOrphans(recording));
+  });
+}
