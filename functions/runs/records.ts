@@ -1,5 +1,5 @@
-import type { Diffstat, StoredObject } from '../../shared/format/fields.ts';
-import type { Actor } from '../../shared/format/log-entry.ts';
+import type { Diffstat } from '../../shared/format/fields.ts';
+import type { Actor, StoredBundle } from '../../shared/format/log-entry.ts';
 import type { CheckpointKind } from '../../shared/format/manifest.ts';
 import type { AgentId, CallId, ObjectId, RunId } from '../../shared/ids.ts';
 import type { FileFlag, PathList } from '../../shared/review/vocabulary.ts';
@@ -59,6 +59,7 @@ export interface RunRecord {
   repos: RepositoryRecord[];
   repos_total: number;
   labels: Record<string, string>;
+  labels_total: number;
   /** The beginning of the first one given. */
   prompt: string | null;
   scope_declared: boolean;
@@ -92,7 +93,7 @@ export interface TaskRecord {
   diffstat: Diffstat | null;
   behind: Obstacle | null;
   /** All that its diff needs, where they are few and small. */
-  steps: StoredObject[] | null;
+  steps: StoredBundle[] | null;
   prompt: string | null;
   reply: string | null;
   recovered: boolean;

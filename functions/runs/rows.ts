@@ -75,3 +75,8 @@ export async function pageOf<Kind extends keyof Listed>(
   const { rows, cursor } = await table.query<RunRow>(range, page.limit, page.cursor);
   return { records: rows.flatMap((row) => recordOf<Listed[Kind]>(row) ?? []), cursor };
 }
+
+/** Whether a row under a run's partition is one that the projection writes. */
+export function isProjected(sk: string): boolean {
+  return [...Object.values(PREFIXES), 'call#', 'list#'].some((prefix) => sk.startsWith(prefix));
+}

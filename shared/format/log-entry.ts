@@ -31,6 +31,7 @@ export type BaseRecord = z.infer<typeof baseRecord>;
 export const storedBundle = field.storedObject.extend({
   commit: field.objectId,
   prerequisite: field.objectId.nullable(),
+  inflated_size: field.count,
 });
 export type StoredBundle = z.infer<typeof storedBundle>;
 

@@ -1,5 +1,6 @@
 import { comparePaths, type GitPath } from '../git/path.ts';
 import type { Omission } from '../omissions.ts';
+import type { PathHistory } from '../review/assess.ts';
 import type { Checkpoint, Repository } from './timeline.ts';
 
 /** What attribution and flags need to know about the stretch between two checkpoints. Each list is sorted. */
@@ -35,6 +36,17 @@ export function pathSetsBetween(repository: Repository, from: Checkpoint, to: Ch
     own_commit_paths: sorted(between.flatMap(({ commits }) => commits.flatMap(({ own, paths }) => (own ? paths : [])))),
     masked: sorted([...start.masked, ...now.masked]),
     omitted: [...now.omitted.values()].sort((a, b) => comparePaths(a.path, b.path)),
+  };
+}
+
+export function historyOf(paths: PathSets): PathHistory {
+  return {
+    dirtyAtStart: new Set(paths.dirty_at_start),
+    dirtyAtEnd: new Set(paths.dirty_now),
+    everDirty: new Set(paths.ever_dirty),
+    ownCommitted: new Set(paths.own_commit_paths),
+    masked: new Set(paths.masked),
+    omitted: new Set(paths.omitted.map(({ path }) => path)),
   };
 }
 

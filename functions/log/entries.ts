@@ -1,0 +1,62 @@
+import type { StoredObject } from '../../shared/format/fields.ts';
+import { logKey, logPrefix } from '../../shared/format/keys.ts';
+import { type LogEntry, logEntry } from '../../shared/format/log-entry.ts';
+import { type Manifest, manifest } from '../../shared/format/manifest.ts';
+import { checkFormat } from '../../shared/format/version.ts';
+import type { RunId } from '../../shared/ids.ts';
+import type { OpenedEntry } from '../../shared/run/fold.ts';
+import type { RunState } from '../../shared/run/state.ts';
+import type { ObjectStore } from '../storage/object-store.ts';
+import { damagedObject } from './damage.ts';
+import { mapInWaves } from './in-waves.ts';
+import { checkRecord, parseRecord, type SignedRecord, sha256Of } from './signed-record.ts';
+
+/** The whole of an accepted upload, checked against its hash. */
+export async function readAccepted(objects: ObjectStore, { key, version, sha256 }: StoredObject): Promise<Buffer> {
+  const stored = await objects.get(key, version ?? undefined);
+  if (!stored) throw damagedObject(key, 'is missing');
+  if (sha256Of(stored.bytes) !== sha256) throw damagedObject(key, 'does not have the SHA-256 that was recorded');
+  return stored.bytes;
+}
+
+async function readManifest(objects: ObjectStore, stored: StoredObject): Promise<Manifest> {
+  const json = JSON.parse((await readAccepted(objects, stored)).toString());
+  checkFormat(stored.key, json);
+  return manifest.parse(json);
+}
+
+export async function openEntry(objects: ObjectStore, entry: LogEntry, file: Buffer): Promise<OpenedEntry> {
+  const opened = entry.type === 'manifest' ? await readManifest(objects, entry.manifest) : null;
+  return { entry, sha256: sha256Of(file), manifest: opened };
+}
+
+/** Every entry after `head`, or from 0 without one. The chain is checked, and so the last signature covers all. */
+export async function readEntries(objects: ObjectStore, run: RunId, head?: RunState['head']): Promise<OpenedEntry[]> {
+  const first = head ? head.number + 1 : 0;
+  const listed: string[] = [];
+  for await (const { key } of objects.list(logPrefix(run), head && logKey(run, head.number))) listed.push(key);
+
+  const read = await mapInWaves(listed, async (_, at) => {
+    const key = logKey(run, first + at);
+    const file = (await objects.get(key))?.bytes;
+    if (!file) throw damagedObject(key, "is missing from the run's log");
+    const signed = parseRecord(key, file, logEntry);
+    return { signed, opened: await openEntry(objects, signed.record, file) };
+  });
+
+  let previous = head?.sha256 ?? null;
+  for (const [at, { signed, opened }] of read.entries()) {
+    if (!follows(signed, run, first + at, previous)) {
+      throw damagedObject(signed.key, 'does not follow the entry before it, so one of the two was changed');
+    }
+    previous = opened.sha256;
+  }
+  const last = read.at(-1);
+  if (last) await checkRecord(objects, last.signed);
+  return read.map(({ opened }) => opened);
+}
+
+function follows({ record }: SignedRecord<LogEntry>, run: RunId, number: number, previous: string | null): boolean {
+  const inPlace = record.run_id === run && record.number === number && record.previous === previous;
+  return inPlace && (record.type === 'begin') === (number === 0);
+}

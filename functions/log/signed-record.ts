@@ -1,0 +1,58 @@
+import { createHash } from 'node:crypto';
+import * as z from 'zod';
+import { checkFormat } from '../../shared/format/version.ts';
+import { checkSignature, type PublicKey, type Signature } from '../../shared/signing.ts';
+import { publishedKeys, type Signer } from '../keys/signer.ts';
+import type { ObjectStore } from '../storage/object-store.ts';
+import { damagedObject } from './damage.ts';
+
+export interface SignedRecord<T> {
+  key: string;
+  record: T;
+  /** The first line, without its newline. */
+  message: Buffer;
+  signature: Signature;
+}
+
+const signatureLine = z.object({ key_id: z.string(), signature: z.string() });
+
+export const sha256Of = (bytes: Uint8Array): string => createHash('sha256').update(bytes).digest('hex');
+
+export async function signRecord(signer: Signer, record: object): Promise<Buffer> {
+  const line = JSON.stringify(record);
+  const { key_id, signature } = await signer.sign(Buffer.from(line));
+  return Buffer.from(`${line}\n${JSON.stringify({ key_id, signature })}\n`);
+}
+
+/** Reads the two lines. It does not check the signature. */
+export function parseRecord<T>(key: string, bytes: Buffer, schema: z.ZodType<T>): SignedRecord<T> {
+  const message = bytes.subarray(0, bytes.indexOf('\n'));
+  const attempt = <Result>(parse: () => Result): Result => {
+    try {
+      return parse();
+    } catch (cause) {
+      throw damagedObject(key, 'is not a signed record', cause);
+    }
+  };
+  const json: unknown = attempt(() => JSON.parse(message.toString()));
+  checkFormat(key, json);
+  return attempt(() => ({
+    key,
+    record: schema.parse(json),
+    message,
+    signature: signatureLine.parse(JSON.parse(bytes.toString('utf8', message.length + 1))),
+  }));
+}
+
+const knownKeys = new WeakMap<ObjectStore, PublicKey[]>();
+
+export async function checkRecord(objects: ObjectStore, signed: SignedRecord<unknown>): Promise<void> {
+  const check = (): string => checkSignature(signed.message, signed.signature, knownKeys.get(objects) ?? []);
+  let verdict = check();
+  if (verdict === 'unknown_key') {
+    knownKeys.set(objects, await publishedKeys(objects));
+    verdict = check();
+  }
+  if (verdict === 'unknown_key') throw damagedObject(signed.key, 'is signed by a key that is not under keys/');
+  if (verdict === 'invalid') throw damagedObject(signed.key, 'does not match its signature');
+}

@@ -1,0 +1,119 @@
+import { blobIds } from '../../shared/diff/content.ts';
+import { hasCode } from '../../shared/errors.ts';
+import type { ObjectReader } from '../../shared/git/object.ts';
+import type { RunId } from '../../shared/ids.ts';
+import { assessRepository, type Findings, type Rules } from '../../shared/review/assess.ts';
+import { historyOf, type PathSets, pathSetsBetween } from '../../shared/run/path-sets.ts';
+import { rulesOf } from '../../shared/run/rules.ts';
+import type { Checkpoint, Repository, Timeline } from '../../shared/run/timeline.ts';
+import { advanceFiles, type ChangedFile, filesBetween, observed } from './changed-files.ts';
+import type { CheckpointRef, Obstacle } from './records.ts';
+import { repositoryKey } from './repository-index.ts';
+
+/** A repository's change from its first checkpoint to its latest, with all that a review of it needs. */
+export interface ChangeList {
+  changed_at: number;
+  from: CheckpointRef;
+  /** The latest checkpoint or, where `behind` says why not, an earlier one. Everything here is true of this one. */
+  to: CheckpointRef;
+  behind: Obstacle | null;
+  files: ChangedFile[];
+  paths: PathSets;
+  rules: Rules;
+  findings: Findings;
+}
+
+/** Each try may read two whole trees, so of many machines only the last few are tried. */
+const MAX_SEAMS_TRIED = 4;
+
+export const changeListKey = (run: RunId, name: string): string => repositoryKey(run, name, 'changes.gz');
+
+export const refTo = ({ id, sha, tree_sha }: CheckpointRef): CheckpointRef => ({ id, sha, tree_sha });
+
+/** Throws again whatever is no lasting fact about the run, such as an outage. */
+export function obstacleOf(error: unknown): Obstacle {
+  if (hasCode(error, 'missing_object')) return 'tree_incomplete';
+  if (hasCode(error, 'limit_exceeded')) return 'limit_exceeded';
+  if (hasCode(error, 'corrupt_bundle')) return 'corrupt_bundle';
+  throw error;
+}
+
+/** The last log entry that bore on a repository's change list or index. */
+export function changedAt({ state, generations }: Timeline, { checkpoints, trees }: Repository): number {
+  const declarations = generations.flatMap(({ start, end }) => [start, end].filter((event) => event !== null));
+  const receipts = [...checkpoints, ...trees, ...declarations];
+  return receipts.reduce((last, { log_number }) => Math.max(last, log_number), state.switched_at);
+}
+
+/** Goes as far as the stored objects allow, and says what stopped it. Only an outage or a spent budget throws. */
+export async function updateChangeList(
+  reader: ObjectReader,
+  timeline: Timeline,
+  repository: Repository,
+  cached: ChangeList | undefined,
+): Promise<ChangeList> {
+  const earlier = cached?.from.tree_sha === repository.first.tree_sha ? cached : undefined;
+  const reached = repository.checkpoints.find(
+    ({ id, tree_sha }) => id === earlier?.to.id && tree_sha === earlier.to.tree_sha,
+  );
+  let behind: Obstacle | null = null;
+  for (const end of endsToTry(repository, reached)) {
+    try {
+      return assess(timeline, repository, end, await filesUpTo(reader, repository, end, earlier), behind);
+    } catch (error) {
+      const obstacle = obstacleOf(error);
+      behind ??= obstacle;
+    }
+  }
+  return assess(timeline, repository, repository.first, [], behind);
+}
+
+/** The latest checkpoint, then those just before a discontinuity. Steps alone always reach the first such. */
+function endsToTry({ checkpoints, latest }: Repository, reached: Checkpoint | undefined): Checkpoint[] {
+  const seams = checkpoints.filter(({ leg, tree_sha }, at) => {
+    const next = checkpoints[at + 1];
+    return next && next.leg !== leg && next.tree_sha !== tree_sha;
+  });
+  const ends = new Set([latest, reached, seams[0], ...seams.slice(-MAX_SEAMS_TRIED)]);
+  return checkpoints.filter((checkpoint) => ends.has(checkpoint)).reverse();
+}
+
+async function filesUpTo(
+  reader: ObjectReader,
+  { first }: Repository,
+  end: Checkpoint,
+  earlier: ChangeList | undefined,
+): Promise<ChangedFile[]> {
+  if (earlier) {
+    try {
+      const files = await advanceFiles(reader, earlier.files, earlier.to.tree_sha, end.tree_sha);
+      // Counts can outlive the bundles that they came from: a new revision's trees may not have arrived.
+      await reader.sizes(files.flatMap((file) => blobIds(file.old, file.new)));
+      return files;
+    } catch (error) {
+      if (!hasCode(error, 'missing_object')) throw error;
+    }
+  }
+  return filesBetween(reader, first.tree_sha, end.tree_sha);
+}
+
+function assess(
+  timeline: Timeline,
+  repository: Repository,
+  end: Checkpoint,
+  files: ChangedFile[],
+  behind: Obstacle | null,
+): ChangeList {
+  const paths = pathSetsBetween(repository, repository.first, end);
+  const rules = rulesOf(timeline, repository.name);
+  return {
+    changed_at: changedAt(timeline, repository),
+    from: refTo(repository.first),
+    to: refTo(end),
+    behind,
+    files,
+    paths,
+    rules,
+    findings: assessRepository(files.map(observed), historyOf(paths), rules),
+  };
+}

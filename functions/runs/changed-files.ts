@@ -1,0 +1,68 @@
+import { composeChanges, type FileChange, type TreeChange } from '../../shared/diff/change.ts';
+import { blobIds } from '../../shared/diff/content.ts';
+import { type CountedChange, countChanges } from '../../shared/diff/count-changes.ts';
+import { diffTrees } from '../../shared/diff/diff-trees.ts';
+import { detectRenames } from '../../shared/diff/renames.ts';
+import type { Diffstat } from '../../shared/format/fields.ts';
+import type { ObjectReader } from '../../shared/git/object.ts';
+import { readInBatches } from '../../shared/git/readers.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import type { ObservedChange } from '../../shared/review/assess.ts';
+import { contentFlags } from '../../shared/review/content-flags.ts';
+import type { ContentFlag } from '../../shared/review/vocabulary.ts';
+
+export type ChangedFile = CountedChange & { content_flags: ContentFlag[] };
+
+const pairKey = (file: TreeChange): string => `${file.old?.mode}${file.old?.id} ${file.new?.mode}${file.new?.id}`;
+
+export async function filesBetween(reader: ObjectReader, from: ObjectId, to: ObjectId): Promise<ChangedFile[]> {
+  return describe(reader, await diffTrees(reader, from, to), []);
+}
+
+/** Carries `files`, which end at the tree `from`, on to `to`. Only pairs of contents that are new are counted. */
+export async function advanceFiles(
+  reader: ObjectReader,
+  files: ChangedFile[],
+  from: ObjectId,
+  to: ObjectId,
+): Promise<ChangedFile[]> {
+  if (from === to) return files;
+  return describe(reader, composeChanges(files.flatMap(unpaired), await diffTrees(reader, from, to)), files);
+}
+
+function unpaired({ path, oldPath, old, new: now }: FileChange): TreeChange[] {
+  if (oldPath === null) return [{ path, old, new: now }];
+  return [
+    { path: oldPath, old, new: null },
+    { path, old: null, new: now },
+  ];
+}
+
+async function describe(reader: ObjectReader, changes: TreeChange[], earlier: ChangedFile[]): Promise<ChangedFile[]> {
+  const files = await detectRenames(reader, changes);
+  const known = new Map(earlier.map((file) => [pairKey(file), file]));
+  const fresh = files.filter((file) => !known.has(pairKey(file)));
+  for await (const { items, content } of readInBatches(reader, 'blob', fresh, (file) => blobIds(file.old, file.new))) {
+    const batch: ObjectReader = {
+      read: async (ids) => ids.map((id) => ({ type: 'blob', data: content(id) })),
+      sizes: async (ids) => ids.map((id) => content(id).length),
+    };
+    for (const file of await countChanges(batch, items)) {
+      const [before = null, after = null] = [file.old, file.new].map((side) => blobIds(side).map(content)[0]);
+      known.set(pairKey(file), { ...file, content_flags: contentFlags(before, after) });
+    }
+  }
+  return files.map((file) => ({ ...(known.get(pairKey(file)) as ChangedFile), ...file }));
+}
+
+export function diffstatOf(files: readonly ChangedFile[]): Diffstat {
+  return {
+    files_changed: files.length,
+    insertions: files.reduce((sum, { insertions }) => sum + insertions, 0),
+    deletions: files.reduce((sum, { deletions }) => sum + deletions, 0),
+  };
+}
+
+export function observed({ path, oldPath, status, old, new: now, content_flags }: ChangedFile): ObservedChange {
+  return { path, old_path: oldPath, status, old_mode: old?.mode ?? null, mode: now?.mode ?? null, content_flags };
+}

@@ -1,0 +1,119 @@
+import { PATH_LISTS } from '../../shared/review/vocabulary.ts';
+import type { EntryOf } from '../../shared/run/state.ts';
+import { labelsOf, statusOf } from '../../shared/run/status.ts';
+import type { Checkpoint, Repository, Task, Timeline } from '../../shared/run/timeline.ts';
+import { type ChangeList, refTo } from './change-list.ts';
+import { diffstatOf } from './changed-files.ts';
+import type { TaskCounts } from './derive.ts';
+import type { CheckpointRecord, RepositoryRecord, ReviewRecord, RunRecord, TaskRecord } from './records.ts';
+
+const PROMPT_PREVIEW_LENGTH = 2048;
+
+export function describeRepository(timeline: Timeline, repository: Repository, list: ChangeList): RepositoryRecord {
+  const { name, remote, remotes, latest, legs, trees, checkpoints } = repository;
+  const { findings } = list;
+  const own = (item: { repository: string }): boolean => item.repository === name;
+  const atEnd = new Set(checkpoints.filter(({ tree_sha }) => tree_sha === list.to.tree_sha).map(({ id }) => id));
+  const totals = Object.fromEntries(PATH_LISTS.map((kind) => [kind, findings[kind].length]));
+  return {
+    name,
+    remote,
+    remotes,
+    branch: latest.branch,
+    head_sha: latest.head_sha,
+    start: list.from,
+    end: list.to,
+    behind: list.behind,
+    ...diffstatOf(list.files),
+    provisional: list.behind !== null || statusOf(timeline).status === 'running',
+    tree_complete: legs.every(({ id }) => trees.some(({ leg }) => leg === id)),
+    omitted_total: list.paths.omitted.length,
+    tested: timeline.tests.findLast((test) => !test.scoped && atEnd.has(test.checkpoint))?.outcome ?? 'untested',
+    totals: totals as RepositoryRecord['totals'],
+    flagged: Object.fromEntries(Object.entries(findings.flagged).map(([flag, paths]) => [flag, paths.length])),
+    unverified: findings.unverified,
+    gaps_total: timeline.gaps.filter(own).length,
+    tasks_total: timeline.tasks.filter(own).length,
+    changed_at: list.changed_at,
+  };
+}
+
+export function describeRun(timeline: Timeline, repos: RepositoryRecord[]): RunRecord {
+  const { state, generations, repositories, tasks } = timeline;
+  const labels = labelsOf(timeline);
+  const prompt =
+    generations.find(({ start }) => start?.prompt)?.start?.prompt ?? tasks.map(promptOf).find((text) => text) ?? null;
+  const review = state.reviews.at(-1);
+  const reviewed = new Set(review?.checkpoints.map(({ id }) => id));
+  const stale = repositories.some(({ latest }) => !reviewed.has(latest.id));
+  return {
+    id: state.id,
+    agent_id: state.agent_id,
+    owner: state.owner,
+    ...statusOf(timeline),
+    repos,
+    repos_total: repos.length,
+    labels,
+    labels_total: Object.keys(labels).length,
+    prompt: prompt && wholeWords(prompt, PROMPT_PREVIEW_LENGTH),
+    scope_declared: generations.some(({ start }) => start?.scope.length),
+    claims_declared: timeline.claims !== null,
+    discontinuous_total: generations.filter(({ discontinuous }) => discontinuous).length,
+    gaps_total: timeline.gaps.length,
+    tasks_total: tasks.length,
+    review: review ? { ...describeReview(review), stale } : null,
+    started_at: state.started_at,
+    updated_at: state.updated_at,
+    tree_complete: repos.length > 0 && repos.every(({ tree_complete }) => tree_complete),
+    sealed_at: state.seal?.received_at ?? null,
+    hold: state.hold?.held ? { by: state.hold.by, reason: state.hold.reason, at: state.hold.received_at } : null,
+  };
+}
+
+/** A cut inside a word could leave the beginning of a secret, which redaction would not know again. */
+function wholeWords(text: string, length: number): string {
+  if (text.length <= length) return text;
+  const lastSpace = text.slice(0, length + 1).search(/\s\S*$/);
+  return `${text.slice(0, Math.max(lastSpace, 0))}…`;
+}
+
+const promptOf = ({ start, end }: Task): string | null => start.prompt ?? end?.prompt ?? null;
+
+/** The last log entry that bore on a task. One that spans two legs waits for their trees. */
+export function taskChangedAt({ state }: Timeline, { start, end }: Task): number {
+  const trees = end && end.leg !== start.leg ? state.trees : [];
+  return [start, end ?? start, ...trees].reduce(
+    (last, { log_number }) => Math.max(last, log_number),
+    state.switched_at,
+  );
+}
+
+export function describeTask(timeline: Timeline, task: Task, counts: TaskCounts): TaskRecord {
+  const { call_id, repeats, repository, start, end } = task;
+  return {
+    call_id,
+    repeats,
+    repository,
+    generation: start.generation,
+    started_at: start.at,
+    ended_at: end?.at ?? null,
+    exit_code: end?.exit_code ?? null,
+    start: refTo(start),
+    end: end && refTo(end),
+    ...counts,
+    prompt: promptOf(task),
+    reply: end?.reply ?? null,
+    recovered: end?.recovered ?? false,
+    changed_at: taskChangedAt(timeline, task),
+  };
+}
+
+export function describeCheckpoint(checkpoint: Checkpoint): CheckpointRecord {
+  const { repository, generation, kind, call_id, at, received_at } = checkpoint;
+  return { ...refTo(checkpoint), repository, generation, kind, call_id, taken_at: at, received_at };
+}
+
+export function describeReview(entry: EntryOf<'review'>): ReviewRecord {
+  const { number, by, received_at, decision, on_behalf_of, note, checkpoints } = entry;
+  return { number, by, received_at, decision, on_behalf_of, note, checkpoints, checkpoints_total: checkpoints.length };
+}
