@@ -20,7 +20,7 @@ const SHEBANG = '#!/usr/bin/env node';
 const root = fileURLToPath(new URL('..', import.meta.url));
 const dist = join(root, 'dist');
 const cliOnly = process.argv.includes('--cli-only');
-const { version, dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 
 const common = {
   absWorkingDir: root,
@@ -39,7 +39,6 @@ const modules = (entryPoints, options) => ({
   ...common,
   entryPoints,
   format: 'esm',
-  external: Object.keys(dependencies),
   define: { BUILT_VERSION: JSON.stringify(version), BUILT_PROGRAM_FILE: 'builtProgramFile' },
   banner: {
     js: `import { createRequire as builtCreateRequire } from 'node:module';
@@ -49,6 +48,28 @@ const builtProgramFile = builtFileURLToPath(new URL('rundiff.js', import.meta.ur
   },
   ...options,
 });
+
+/** The library and the client share one `RundiffError`, so that `instanceof` holds whichever it is imported from. */
+const errorsFromOwnFile = {
+  name: 'errors-from-own-file',
+  setup(bundler) {
+    bundler.onResolve({ filter: /\/errors\.ts$/ }, ({ kind, resolveDir, path }) =>
+      kind !== 'entry-point' && join(resolveDir, path) === join(root, 'shared/errors.ts')
+        ? { path: './errors.js', external: true }
+        : null,
+    );
+  },
+};
+
+/** Built for no platform, so that an import of Node's fails the build. */
+const browserModules = {
+  ...common,
+  entryPoints: { client: 'shared/client/index.ts', errors: 'shared/errors.ts' },
+  platform: 'neutral',
+  target: 'es2022',
+  format: 'esm',
+  plugins: [errorsFromOwnFile],
+};
 
 /** Valid both as a module and as CommonJS, so that it runs under any name, in any folder. */
 const agentFile = {
@@ -85,23 +106,28 @@ function runScript(name) {
 
 runScript('build-page.mjs');
 
-const libraries = Object.entries({ index: 'agent-uploader/index.ts', client: 'shared/client/index.ts' }).filter(
-  ([, file]) => existsSync(join(root, file)),
-);
-const results = await Promise.all([
+const [command, library, client, agent] = await Promise.all([
   build(modules({ rundiff: 'bin/rundiff.ts' }, { splitting: true, chunkNames: 'part-[name]-[hash]' })),
-  build(modules(Object.fromEntries(libraries))),
+  build(modules({ index: 'agent-uploader/index.ts' }, { plugins: [errorsFromOwnFile] })),
+  build(browserModules),
   build(agentFile),
 ]);
-const files = results.flatMap((result) => result.outputFiles);
+const files = [command, library, client, agent].flatMap((result) => result.outputFiles);
 files.forEach(install);
 for (const name of readdirSync(dist)) {
   if (name.startsWith('part-') && !files.some(({ path }) => path === join(dist, name)))
     rmSync(join(dist, name), { force: true });
 }
 
-const agentBytes = results[2].outputFiles[0].contents.length;
+const agentBytes = agent.outputFiles[0].contents.length;
 if (agentBytes >= AGENT_FILE_LIMIT)
   throw new Error(`dist/rundiff-agent.js is ${agentBytes} bytes, and must stay under 1 MB.`);
 
-if (!cliOnly) runScript('build-functions.mjs');
+if (!cliOnly) {
+  runScript('build-functions.mjs');
+  rmSync(join(dist, 'types'), { recursive: true, force: true });
+  execFileSync(join(root, 'node_modules/.bin/tsc'), ['-p', 'tsconfig.types.json', '--noCheck'], {
+    cwd: root,
+    stdio: 'inherit',
+  });
+}

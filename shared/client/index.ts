@@ -1,0 +1,11 @@
+// The package's `rundiff/client` entry. It imports nothing of Node's, so it also runs in a browser.
+export type { AgentTrace, BlameAnswer, BlameRange, ChangedFile, Diff, FilesAnswer } from '../api/changes.ts';
+export type { OmittedPath, Page, RepositoryPath } from '../api/common.ts';
+export type { MatchAnswer, MatchedFile, MatchRequest, Review, ReviewRequest } from '../api/reviews.ts';
+export type { Repository, RepositorySummary, Run, RunSummary } from '../api/runs.ts';
+export type { Checkpoint, Gap, Generation, Task, TestRun } from '../api/timeline.ts';
+export { type ErrorKind, RundiffError } from '../errors.ts';
+export { RundiffClient } from './client.ts';
+export type { Listing } from './listing.ts';
+export type { DiffOptions, DiffTarget, FileFilter, FileName, Paging, RunFilter, Span } from './queries.ts';
+export type { ClientOptions } from './transport.ts';
