@@ -6,12 +6,9 @@ import {
   GetObjectCommand,
   type GetObjectCommandOutput,
   HeadObjectCommand,
-  type HeadObjectCommandOutput,
   ListObjectsV2Command,
   ListObjectVersionsCommand,
   PutObjectCommand,
-  PutObjectLegalHoldCommand,
-  PutObjectRetentionCommand,
   S3Client,
   type S3ClientConfig,
 } from '@aws-sdk/client-s3';
@@ -31,9 +28,9 @@ import {
   UNVERSIONED,
   type UploadRequest,
 } from './object-store.ts';
+import { LOCK_MODES, lockOf, retain, type S3Address, setLegalHold } from './s3-locks.ts';
 
 const fail = failingAs('S3');
-const LOCK_MODES = { governance: 'GOVERNANCE', compliance: 'COMPLIANCE' } as const;
 
 function missingOrFail(error: unknown): undefined {
   if (statusOf(error) === 404 && nameOf(error) !== 'NoSuchBucket') return undefined;
@@ -91,7 +88,8 @@ export class S3Store implements ObjectStore {
   }
 
   async head(key: string, versionId?: string): Promise<ObjectHead | undefined> {
-    const output = await this.describe(key, versionId);
+    const command = new HeadObjectCommand({ ...this.at(key, versionId), ChecksumMode: 'ENABLED' });
+    const output = await this.client.send(command).catch(missingOrFail);
     if (!output) return undefined;
     return {
       ...versionOf(output),
@@ -188,44 +186,23 @@ export class S3Store implements ObjectStore {
     return getSignedUrl(this.client, command, { expiresIn: expiresInSeconds }).catch(fail);
   }
 
-  async lockOf(key: string, versionId?: string): Promise<ObjectLock> {
-    const output = await this.describe(key, versionId);
-    const until = output?.ObjectLockRetainUntilDate;
-    const mode = output?.ObjectLockMode === 'COMPLIANCE' ? 'compliance' : 'governance';
-    return { retention: until && { mode, until }, legalHold: output?.ObjectLockLegalHoldStatus === 'ON' };
+  lockOf(key: string, versionId?: string): Promise<ObjectLock> {
+    return lockOf(this.client, this.at(key, versionId));
   }
 
-  async retain(key: string, { mode, until }: Retention, versionId?: string): Promise<void> {
-    const Retention = { Mode: LOCK_MODES[mode], RetainUntilDate: until };
-    const command = (): PutObjectRetentionCommand =>
-      new PutObjectRetentionCommand({ ...this.at(key, versionId), Retention });
-    try {
-      await this.client.send(command());
-    } catch (error) {
-      // S3 refuses both to shorten a period and to change its mode.
-      const { retention } = await this.lockOf(key, versionId);
-      if (!retention) return fail(error);
-      if (retention.until >= until) return;
-      Retention.Mode = LOCK_MODES[retention.mode];
-      await this.client.send(command()).catch(fail);
-    }
+  retain(key: string, retention: Retention, versionId?: string): Promise<void> {
+    return retain(this.client, this.at(key, versionId), retention);
   }
 
-  async setLegalHold(key: string, held: boolean, versionId?: string): Promise<void> {
-    const LegalHold = { Status: held ? 'ON' : 'OFF' } as const;
-    await this.client.send(new PutObjectLegalHoldCommand({ ...this.at(key, versionId), LegalHold })).catch(fail);
+  setLegalHold(key: string, held: boolean, versionId?: string): Promise<void> {
+    return setLegalHold(this.client, this.at(key, versionId), held);
   }
 
   close(): void {
     this.client.destroy();
   }
 
-  private describe(key: string, versionId: string | undefined): Promise<HeadObjectCommandOutput | undefined> {
-    const command = new HeadObjectCommand({ ...this.at(key, versionId), ChecksumMode: 'ENABLED' });
-    return this.client.send(command).catch(missingOrFail);
-  }
-
-  private at(Key: string, versionId?: string): { Bucket: string; Key: string; VersionId: string | undefined } {
+  private at(Key: string, versionId?: string): S3Address {
     return { Bucket: this.bucket, Key, VersionId: versionId === UNVERSIONED ? undefined : versionId };
   }
 }

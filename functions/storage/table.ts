@@ -3,7 +3,10 @@ export interface Key {
   sk: string;
 }
 
-/** Any other attribute holds JSON or bytes; one that is `undefined` is left out. A row holds 400 KB at most. */
+/**
+ * Any other attribute holds JSON or bytes; one that is `undefined` is left out. A row holds 400 KB at most, and
+ * DynamoDB refuses an empty name at any depth, though dynalite does not.
+ */
 export interface Row extends Key {
   gsi1pk?: string;
   /** Unique within its `gsi1pk`. */

@@ -2,6 +2,8 @@ import { createServer } from 'node:http';
 import { exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { listenOnLoopback, stopListening } from '../../functions/local/listen.ts';
 
+export type Issuer = Awaited<ReturnType<typeof startIssuer>>;
+
 /** An OpenID provider on loopback, with discovery and one key. */
 export async function startIssuer() {
   const { privateKey, publicKey } = await generateKeyPair('ES256');

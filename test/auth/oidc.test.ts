@@ -2,8 +2,8 @@ import { generateKeyPair, UnsecuredJWT } from 'jose';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { fillRemotes, fitsRule } from '../../functions/auth/claims.ts';
 import { parseSettings } from '../../shared/deployment.ts';
-import { startTestService } from '../support/service.ts';
-import { startIssuer } from './issuer.ts';
+import { startTestService, type TestService } from '../support/service.ts';
+import { type Issuer, startIssuer } from './issuer.ts';
 
 const machines = [{ claims: { repository_owner: 'acme' }, remotes: ['github.com/{repository}'] }];
 const people = [
@@ -12,10 +12,10 @@ const people = [
 ];
 const JOB = { sub: 'repo:acme/app:ref:refs/heads/main', repository_owner: 'acme', repository: 'acme/app' };
 
-let issuer;
-let flaky;
-let offline;
-let service;
+let issuer: Issuer;
+let flaky: Issuer;
+let offline: Issuer;
+let service: TestService;
 beforeAll(async () => {
   [issuer, flaky, offline] = await Promise.all([startIssuer(), startIssuer(), startIssuer()]);
   offline.state.up = false;

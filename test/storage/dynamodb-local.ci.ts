@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -22,7 +22,7 @@ const table = new DynamoTable('rundiff', () => new Date(), {
   endpoint: 'http://127.0.0.1:8000',
   requestHandler: { httpAgent: { socketPath } },
 });
-let server;
+let server: ChildProcess | undefined;
 
 beforeAll(async () => {
   const folder = process.env.RUNDIFF_TEST_DYNAMODB_LOCAL;

@@ -24,7 +24,7 @@ export function describeTable(server: string, table: () => Table) {
     it('gives back every kind of value, and leaves out undefined', async () => {
       const key = { pk: 'values', sk: 'é😀' };
       const row = { ...key, text: '', zero: 0, half: -0.5, no: false, none: null, raw: Buffer.of(0, 255) };
-      const nested = { list: [1, 'two', [null], {}], labels: { 'a.b #c': 'x', '': 'no name' }, path: 'caf\udce9' };
+      const nested = { list: [1, 'two', [null], {}], labels: { 'a.b #c': 'x' }, path: 'caf\udce9' };
       await table().put({ ...row, nested, skipped: undefined });
       expect(await table().get(key)).toStrictEqual({ ...row, nested });
     });
