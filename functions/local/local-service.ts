@@ -7,6 +7,7 @@ import { parseSettings, type SettingsInput } from '../../shared/deployment.ts';
 import { createApp } from '../app.ts';
 import { jsonLog, type Log } from '../http/log.ts';
 import { InProcessJobs } from '../jobs/in-process.ts';
+import { runJob } from '../jobs/run-job.ts';
 import { publishingTo } from '../keys/signer.ts';
 import { restoreSecrets } from '../secrets/registry.ts';
 import { VERSION_KEY } from '../secrets/rows.ts';
@@ -83,7 +84,7 @@ async function start(options: LocalServiceOptions, onClose: OnClose): Promise<Om
   const settings = parseSettings(options.settings ?? {}, 'The settings');
   onClose(await claimDataFolder(dataDir));
   const table = await openTable(options, now, onClose);
-  const jobs = new InProcessJobs(async (_job) => {}, log);
+  const jobs = new InProcessJobs((job) => runJob(services, job), log);
   onClose(() => jobs.idle());
 
   // The port comes first, since URLs are signed for it. A large upload may take longer than Node's five minutes.
@@ -98,7 +99,17 @@ async function start(options: LocalServiceOptions, onClose: OnClose): Promise<Om
     : await DirectoryStore.open(dataDir, new DirectoryUrls(settings.publicUrl ?? url, await files.urlKey(), now), now);
   const signer = publishingTo(objects, await files.signer(options.rotateKey ?? false));
   const adminTokenHash = async (): Promise<string> => admin.hash;
-  const services = { table, objects, signer, cipher: await files.cipher(), jobs, clock, log, settings, adminTokenHash };
+  const services: Services = {
+    table,
+    objects,
+    signer,
+    cipher: await files.cipher(),
+    jobs,
+    clock,
+    log,
+    settings,
+    adminTokenHash,
+  };
   if (!(await table.get(VERSION_KEY))) await restoreSecrets(services);
   // Last, so that a start which fails does not keep the hash of a token that nobody was shown.
   const admin = await files.adminToken(options.adminToken);

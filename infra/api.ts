@@ -1,0 +1,67 @@
+import { CfnOutput } from 'aws-cdk-lib';
+import { AccessLogFormat } from 'aws-cdk-lib/aws-apigateway';
+import { DomainName, HttpApi, type HttpMethod, HttpStage, LogGroupLogDestination } from 'aws-cdk-lib/aws-apigatewayv2';
+import { HttpLambdaIntegration } from 'aws-cdk-lib/aws-apigatewayv2-integrations';
+import { ARecord, RecordTarget } from 'aws-cdk-lib/aws-route53';
+import { ApiGatewayv2DomainProperties } from 'aws-cdk-lib/aws-route53-targets';
+import { Construct } from 'constructs';
+import { except } from './exceptions.ts';
+import { type Functions, ingestRoutes, keptLogGroup } from './functions.ts';
+import type { RundiffDomain, RundiffProps } from './props.ts';
+
+/** The route's pattern and not the path, which can name an agent's repository. */
+const ACCESS_LOG_FORMAT = JSON.stringify({
+  request_id: '$context.requestId',
+  time: '$context.requestTime',
+  ip: '$context.identity.sourceIp',
+  method: '$context.httpMethod',
+  route: '$context.routeKey',
+  status: '$context.status',
+  bytes: '$context.responseLength',
+  ms: '$context.responseLatency',
+  error: '$context.error.responseType',
+});
+
+export class Api extends Construct {
+  readonly httpApi: HttpApi;
+  readonly url: string;
+
+  constructor(scope: Construct, id: string, functions: Functions, { domain, throttle }: RundiffProps) {
+    super(scope, id);
+    this.httpApi = new HttpApi(this, 'Http', {
+      apiName: 'rundiff',
+      createDefaultStage: false,
+      disableExecuteApiEndpoint: domain !== undefined,
+      defaultIntegration: new HttpLambdaIntegration('Read', functions.read),
+    });
+    const integration = new HttpLambdaIntegration('Ingest', functions.ingest, { scopePermissionToRoute: false });
+    for (const { method, path } of ingestRoutes()) {
+      this.httpApi.addRoutes({ path, methods: [method.toUpperCase() as HttpMethod], integration });
+    }
+    except(this.httpApi, 'APIG4', "The functions check each request's token or JWT against the route's scope.");
+
+    new HttpStage(this, 'Stage', {
+      httpApi: this.httpApi,
+      autoDeploy: true,
+      throttle: throttle ?? { rateLimit: 500, burstLimit: 1000 },
+      accessLogSettings: {
+        destination: new LogGroupLogDestination(keptLogGroup(this, 'AccessLogs')),
+        format: AccessLogFormat.custom(ACCESS_LOG_FORMAT),
+      },
+      domainMapping: domain && { domainName: this.addDomain(domain) },
+    });
+    this.url = domain ? `https://${domain.name}` : this.httpApi.apiEndpoint;
+  }
+
+  private addDomain({ name, certificate, hostedZone }: RundiffDomain): DomainName {
+    const domainName = new DomainName(this, 'Domain', { domainName: name, certificate });
+    const { regionalDomainName, regionalHostedZoneId } = domainName;
+    if (hostedZone) {
+      const target = RecordTarget.fromAlias(new ApiGatewayv2DomainProperties(regionalDomainName, regionalHostedZoneId));
+      new ARecord(this, 'Record', { zone: hostedZone, recordName: `${name}.`, target });
+    } else {
+      new CfnOutput(this, 'DomainTarget', { value: regionalDomainName, description: `Point ${name} at this` });
+    }
+    return domainName;
+  }
+}

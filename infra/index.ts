@@ -1,0 +1,2 @@
+export type { RundiffDomain, RundiffProps } from './props.ts';
+export { Rundiff } from './rundiff.ts';

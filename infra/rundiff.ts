@@ -1,0 +1,64 @@
+import { Duration, Stack, Token } from 'aws-cdk-lib';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import { Rule, Schedule } from 'aws-cdk-lib/aws-events';
+import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
+import type { IBucket } from 'aws-cdk-lib/aws-s3';
+import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
+import { Construct } from 'constructs';
+import { parseSettings } from '../shared/deployment.ts';
+import { RundiffError } from '../shared/errors.ts';
+import { Api } from './api.ts';
+import { addFunctions } from './functions.ts';
+import { Monitoring } from './monitoring.ts';
+import type { RundiffProps } from './props.ts';
+import { Storage } from './storage.ts';
+
+/** Lambda holds 4 KB of variables, and the names of the resources take up to 1 KB of that. */
+const MAX_SETTINGS_BYTES = 3000;
+
+/** Fails at synth, not on the first request. A URL that is known only at deploy time is taken on trust. */
+function checkSettings(settings: object): void {
+  const json = JSON.stringify(settings, (_, value) =>
+    typeof value === 'string' && Token.isUnresolved(value) ? 'https://example.com' : value,
+  );
+  parseSettings(JSON.parse(json), "Rundiff's options");
+  if (Buffer.byteLength(json) <= MAX_SETTINGS_BYTES) return;
+  const message = `Rundiff's options take ${Buffer.byteLength(json)} bytes, and Lambda leaves room for ${MAX_SETTINGS_BYTES}. Use jwksUrl in place of jwks, and * in place of lists.`;
+  throw new RundiffError('invalid', 'bad_settings', message);
+}
+
+/** The whole service: bucket, table, HTTP API, four functions, keys, alarms and a dashboard. */
+export class Rundiff extends Construct {
+  /** For `RUNDIFF_URL`. */
+  readonly url: string;
+  /** Holds the first admin token. */
+  readonly adminToken: ISecret;
+  readonly bucket: IBucket;
+  readonly table: ITable;
+
+  constructor(scope: Construct, id: string, props: RundiffProps = {}) {
+    super(scope, id);
+    const { encryptionKey, domain, alarmTopic, throttle, signingKeyGeneration, ...settings } = props;
+    checkSettings(settings);
+    const storage = new Storage(this, 'Storage', { encryptionKey, signingKeyGeneration });
+    const functions = addFunctions(this, storage, Stack.of(this).toJsonString(settings), Boolean(settings.retention));
+    const { httpApi, url } = new Api(this, 'Api', functions, { domain, throttle });
+
+    functions.verify.addEventSourceMapping('Jobs', {
+      eventSourceArn: storage.queue.queueArn,
+      batchSize: 1,
+      maxConcurrency: 50,
+      reportBatchItemFailures: true,
+    });
+    new Rule(this, 'DailySweep', {
+      schedule: Schedule.rate(Duration.days(1)),
+      targets: [new LambdaFunction(functions.sweep)],
+    });
+    new Monitoring(this, 'Monitoring', { httpApi, functions, storage, alarmTopic });
+
+    this.url = url;
+    this.adminToken = storage.adminToken;
+    this.bucket = storage.bucket;
+    this.table = storage.table;
+  }
+}

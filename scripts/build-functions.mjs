@@ -1,0 +1,75 @@
+// Builds the Lambda code and the construct ahead of time, so that deploying needs no bundler.
+import { mkdir, mkdtemp, readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { build } from 'esbuild';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const out = join(root, 'dist');
+const functions = join(out, 'functions');
+
+const common = {
+  absWorkingDir: root,
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  target: 'node20',
+  // The AWS SDK's ES modules can be tree-shaken, which nearly halves the time to load it.
+  mainFields: ['module', 'main'],
+  banner: {
+    js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
+  },
+  logLevel: 'warning',
+};
+
+/** API Gateway sends these to the ingest function, and everything else to the read function. */
+async function ingestRoutes() {
+  const scratch = await mkdtemp(join(tmpdir(), 'rundiff-routes-'));
+  try {
+    const outfile = join(scratch, 'app.mjs');
+    await build({ ...common, entryPoints: ['functions/app.ts'], outfile });
+    const { ROUTES } = await import(pathToFileURL(outfile));
+    return ROUTES.filter(({ servedBy }) => servedBy === 'ingest').map(({ method, path }) => ({ method, path }));
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+const [routes, ...results] = await Promise.all([
+  ingestRoutes(),
+  build({
+    ...common,
+    entryPoints: ['read', 'ingest', 'verify', 'sweep'].map((name) => `functions/lambda/${name}.ts`),
+    outdir: functions,
+    outExtension: { '.js': '.mjs' },
+    chunkNames: 'part-[name]-[hash]',
+    splitting: true,
+    write: false,
+    // Names stay, for the stack frames in the log.
+    minifySyntax: true,
+    minifyWhitespace: true,
+    lineLimit: 200,
+  }),
+  build({
+    ...common,
+    banner: {},
+    entryPoints: ['infra/index.ts'],
+    outfile: join(out, 'cdk.js'),
+    packages: 'external',
+    write: false,
+  }),
+]);
+const files = new Map(results.flatMap(({ outputFiles }) => outputFiles.map(({ path, text }) => [path, text])));
+files.set(join(functions, 'ingest-routes.json'), `${JSON.stringify(routes, null, 2)}\n`);
+
+// Each file is replaced in one step, so a synth that runs meanwhile never copies half of one.
+const unfinished = join(out, `functions.${process.pid}`);
+for (const [path, text] of files) {
+  await mkdir(dirname(path), { recursive: true });
+  await writeFile(unfinished, text);
+  await rename(unfinished, path);
+}
+for (const name of await readdir(functions)) {
+  if (!files.has(join(functions, name))) await rm(join(functions, name), { recursive: true, force: true });
+}

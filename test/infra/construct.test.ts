@@ -1,0 +1,148 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { App, CfnParameter, Stack } from 'aws-cdk-lib';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { ROUTES } from '../../functions/app.ts';
+import { Rundiff } from '../../infra/index.ts';
+import { buildFunctions, FUNCTION_NAMES, type Synthesized, synthesize } from './synth.ts';
+
+const arn = (service, name) => `arn:aws:${service}:eu-west-1:111122223333:${name}`;
+const SETTINGS = {
+  retention: { days: 400, mode: 'compliance' },
+  corsOrigins: ['https://dash.example.com'],
+  issuers: [{ issuer: 'https://id.example.com', audience: 'rundiff', people: [{ claims: {}, scopes: ['read'] }] }],
+};
+const EVERY_OPTION = {
+  ...SETTINGS,
+  encryptionKeyArn: arn('kms', 'key/1234abcd-12ab-34cd-56ef-1234567890ab'),
+  alarmTopicArn: arn('sns', 'alarms'),
+  domain: {
+    name: 'rundiff.example.com',
+    certificateArn: arn('acm', 'certificate/one'),
+    hostedZone: { id: 'Z1', name: 'example.com' },
+  },
+  throttle: { rateLimit: 7, burstLimit: 9 },
+  signingKeyGeneration: 2,
+};
+
+const scratch = mkdtempSync(join(tmpdir(), 'rundiff-synth-'));
+let plain: Synthesized;
+let full: Synthesized;
+beforeAll(() => {
+  buildFunctions();
+  plain = synthesize(scratch, {});
+  full = synthesize(scratch, EVERY_OPTION);
+});
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+const bucketOf = (stack) => stack.all('S3::Bucket').find(({ VersioningConfiguration }) => VersioningConfiguration);
+const actionsOf = (stack, name) => stack.statementsOf(name).flatMap(({ Action }) => Action);
+const signingKeyOf = (stack) => stack.all('KMS::Key').find(({ KeySpec }) => KeySpec === 'ECC_NIST_P256');
+
+describe('with no options', () => {
+  it('has a private, versioned, encrypted, TLS-only bucket that can lock', () => {
+    const bucket = bucketOf(plain);
+    expect(Object.values(bucket.PublicAccessBlockConfiguration)).toEqual([true, true, true, true]);
+    expect(bucket).toMatchObject({ VersioningConfiguration: { Status: 'Enabled' }, ObjectLockEnabled: true });
+    expect(JSON.stringify(bucket.BucketEncryption)).toContain('AES256');
+    const policy = plain.all('S3::BucketPolicy').find(({ Bucket }) => Bucket.Ref === bucket.id);
+    const tlsOnly = { Effect: 'Deny', Condition: { Bool: { 'aws:SecureTransport': 'false' } } };
+    expect(policy.PolicyDocument.Statement).toContainEqual(expect.objectContaining(tlsOnly));
+  });
+
+  it('expires nothing but old versions of caches', () => {
+    const expiring = bucketOf(plain).LifecycleConfiguration.Rules.filter((rule) => /Expir/.test(JSON.stringify(rule)));
+    expect(expiring).toMatchObject([{ Prefix: 'derived/', NoncurrentVersionExpiration: { NoncurrentDays: 1 } }]);
+  });
+
+  it('has an on-demand table with recovery and expiry, and retains all that a record depends on', () => {
+    const [table] = plain.all('DynamoDB::Table');
+    expect(table).toMatchObject({
+      BillingMode: 'PAY_PER_REQUEST',
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true },
+      TimeToLiveSpecification: { AttributeName: 'expires_at', Enabled: true },
+    });
+    const kept = [table, bucketOf(plain), ...plain.all('KMS::Key')];
+    expect(kept.map(({ resource }) => resource.DeletionPolicy)).toEqual(['Retain', 'Retain', 'Retain', 'Retain']);
+  });
+
+  it('throttles and logs the API, and sends each route to the function that serves it', () => {
+    expect(plain.all('ApiGatewayV2::Stage')).toMatchObject([
+      { StageName: '$default', DefaultRouteSettings: { ThrottlingRateLimit: 500 }, AccessLogSettings: {} },
+    ]);
+    const ingested = ROUTES.filter(({ servedBy }) => servedBy === 'ingest');
+    const expected = ['$default', ...ingested.map(({ method, path }) => `${method.toUpperCase()} ${path}`)];
+    expect(
+      plain
+        .all('ApiGatewayV2::Route')
+        .map(({ RouteKey }) => RouteKey)
+        .sort(),
+    ).toEqual(expected.sort());
+  });
+
+  it('runs four functions on Node 24 and arm64, and keeps failed jobs', () => {
+    const expected = FUNCTION_NAMES.map(() => ({ Runtime: 'nodejs24.x', Architectures: ['arm64'] }));
+    expect(plain.all('Lambda::Function')).toMatchObject(expected);
+    const queue = plain.all('SQS::Queue').find(({ RedrivePolicy }) => RedrivePolicy);
+    expect(queue.VisibilityTimeout).toBeGreaterThan(plain.functionNamed('verify').Timeout);
+  });
+});
+
+describe('with every option', () => {
+  it('lets only the sweep delete, nobody bypass a lock, and the reader neither write rows nor sign', () => {
+    const holders = (pattern) =>
+      FUNCTION_NAMES.filter((name) => actionsOf(full, name).some((each) => pattern.test(each)));
+    expect(holders(/^s3:Delete|^dynamodb:(Delete|BatchWrite)/)).toEqual(['sweep']);
+    expect(holders(/\*|Bypass|Scan/)).toEqual([]);
+    expect(holders(/kms:Sign|dynamodb:UpdateItem/)).not.toContain('read');
+    expect(full.all('IAM::Role').flatMap(({ ManagedPolicyArns = [] }) => ManagedPolicyArns)).toEqual([]);
+  });
+
+  it('passes the settings on, and puts no default lock on the bucket', () => {
+    for (const { Environment } of full.all('Lambda::Function')) {
+      expect(JSON.parse(Environment.Variables.RUNDIFF_SETTINGS)).toEqual(SETTINGS);
+    }
+    expect(bucketOf(full).ObjectLockConfiguration?.Rule).toBeUndefined();
+  });
+
+  it("encrypts everything with the deployment's own key", () => {
+    const stores = [bucketOf(full), ...['DynamoDB::Table', 'SQS::Queue', 'SecretsManager::Secret'].flatMap(full.all)];
+    for (const store of stores) expect(JSON.stringify(store), store.id).toContain(EVERY_OPTION.encryptionKeyArn);
+  });
+
+  it('serves at the domain only', () => {
+    expect(full.all('ApiGatewayV2::Api')).toMatchObject([{ DisableExecuteApiEndpoint: true }]);
+    expect(full.all('Route53::RecordSet')).toMatchObject([{ Name: 'rundiff.example.com.' }]);
+    expect(full.all('ApiGatewayV2::ApiMapping')).toHaveLength(1);
+  });
+
+  it('tells the topic of every alarm, and shows them on a dashboard', () => {
+    const alarms = full.all('CloudWatch::Alarm');
+    expect(new Set(alarms.map(({ AlarmActions }) => String(AlarmActions)))).toEqual(
+      new Set([EVERY_OPTION.alarmTopicArn]),
+    );
+    for (const { id } of alarms) expect(JSON.stringify(full.all('CloudWatch::Dashboard'))).toContain(id);
+  });
+
+  it('makes a new signing key for a new generation', () => {
+    expect(signingKeyOf(full).id).not.toBe(signingKeyOf(plain).id);
+  });
+});
+
+describe('options', () => {
+  it.each([
+    [{ retention: { days: 0 } }, 'retention.days'],
+    [{ retension: { days: 1 } }, '"retension"'],
+    [{ alarmTopicArn: 'alarms' }, 'alarmTopicArn'],
+    [{ corsOrigins: Array(200).fill('https://example.com') }, 'Lambda leaves room for'],
+  ])('are checked at synth (%#)', (config, message) => {
+    expect(() => synthesize(scratch, config)).toThrow(message);
+  });
+
+  it('may hold an origin that is known only at deploy time, and a stack may hold two services', () => {
+    const stack = new Stack(new App({ outdir: join(scratch, 'two') }));
+    const corsOrigins = [`https://${new CfnParameter(stack, 'Host').valueAsString}`];
+    expect(new Rundiff(stack, 'One', { corsOrigins }).url).not.toBe(new Rundiff(stack, 'Two').url);
+  });
+});
