@@ -21,7 +21,7 @@ export interface Assembly {
   statIndex: StatIndexBuilder | null;
 }
 
-const LONGEST_TURN_MS = 50;
+const FILES_PER_TURN = 1000;
 
 /** Completes the record of each listed folder, from the deepest up, and gives its tree to the sink. */
 export async function assemble(assembly: Assembly, { listings, records }: Survey): Promise<void> {
@@ -30,7 +30,7 @@ export async function assemble(assembly: Assembly, { listings, records }: Survey
   const inGit = new Map((await fromGit(assembly.policy, items)).map((finding, at) => [absent[at], finding]));
   const covered = await Promise.all(listings.map((listing) => coveredEntries(assembly, listing)));
 
-  let turnStart = performance.now();
+  let count = 0;
   for (let at = listings.length - 1; at >= 0; at--) {
     const listing = listings[at] as Listing;
     const folder = new FolderBuilder(assembly, listing);
@@ -43,12 +43,17 @@ export async function assemble(assembly: Assembly, { listings, records }: Survey
         (lead ? recognize(assembly.policy, member, lead) : unchanged(assembly, member, covered[at])) ??
         (await examine(assembly.policy, member));
       folder.addFile(member, finding);
+      if (++count % FILES_PER_TURN === 0) await yieldTurn(assembly.policy);
     }
     for (const { path } of listing.subfolders) folder.addFolder(baseName(path), records.get(path)?.entry ?? null);
     folder.finish();
-    // The caller's timers and signal handlers get their turn during a long first capture.
-    if (performance.now() - turnStart > LONGEST_TURN_MS) turnStart = await setImmediate().then(() => performance.now());
   }
+}
+
+/** The caller's timers and signal handlers get their turn during a long first capture. */
+async function yieldTurn({ signal }: Policy): Promise<void> {
+  await setImmediate();
+  signal?.throwIfAborted();
 }
 
 /** A folder with entries that are not on disk has all of its files watched, so that its tree never vouches for one. */
@@ -116,9 +121,11 @@ class FolderBuilder {
     record.entry = this.entry();
     if (!this.coverable) record.uncovered = true;
     const { folders, watched, untracked, omitted } = this;
-    for (const [key, list] of Object.entries({ folders, watched, untracked, omitted, ignored })) {
-      if (list.length > 0) Object.assign(record, { [key]: list });
-    }
+    if (folders.length > 0) record.folders = folders;
+    if (watched.length > 0) record.watched = watched;
+    if (untracked.length > 0) record.untracked = untracked;
+    if (omitted.length > 0) record.omitted = omitted;
+    if (ignored.length > 0) record.ignored = ignored;
   }
 
   /** An entry that no file of that name gave must not be taken for such a file's, should one appear. */

@@ -1,12 +1,11 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
+import { diffTrees } from '../../shared/diff/diff-trees.ts';
 import { EMPTY_TREE } from '../../shared/git/object.ts';
 import { comparePaths, type GitPath, pathToBytes } from '../../shared/git/path.ts';
 import { type Entry, isRegularFile, MODE } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import type { GitConfig } from '../git/config.ts';
-import { parseRawChanges } from '../git/records.ts';
-import { cloneGit } from '../git/runner.ts';
 import { Attributes } from './attributes.ts';
 import { childPath, diskPath, stampAt, statOf } from './disk.ts';
 import { currentAttributes, type Scan } from './scan.ts';
@@ -26,8 +25,11 @@ const CONVERTING = ['text', 'eol', 'crlf', 'ident', 'working-tree-encoding'];
 /** The paths that differ from `commit` or are untracked. What it learns of conversions is noted in the scan's cache. */
 export async function findDirty(session: Session, scan: Scan, commit: ObjectId | null): Promise<GitPath[]> {
   const { tree, cache, config } = scan;
-  const args = ['diff-tree', '-r', '--raw', '-z', '--no-renames', commit ? `${commit}^{tree}` : EMPTY_TREE, tree];
-  const changes = parseRawChanges(await session.git.run(args));
+  const { reader } = session;
+  const [head] = commit ? await reader.read([commit]) : [];
+  // Only the first line is taken, since old commits may have authors that no parser accepts.
+  const committed = (head?.data.toString('latin1', 'tree '.length, 'tree '.length + 40) ?? EMPTY_TREE) as ObjectId;
+  const changes = await diffTrees(reader, committed, tree);
   const records = [...cache.folders];
   const dirty = new Set(
     records.flatMap(([folder, { untracked = [] }]) => untracked.map((name) => childPath(folder, name))),
@@ -35,7 +37,7 @@ export async function findDirty(session: Session, scan: Scan, commit: ObjectId |
   const omitted = new Map(records.flatMap(([, record]) => record.omitted ?? []).map((one) => [one.path, one]));
 
   const doubts: Doubt[] = [];
-  for (const { path, before, after } of changes) {
+  for (const { path, old: before, new: after } of changes) {
     const omission = omitted.get(path);
     const onDisk = omission ? omission.id : after?.id;
     if (!before || !after || !onDisk || !hasSameMode(config, before, after)) dirty.add(path);
@@ -86,9 +88,9 @@ async function cleanAfterAll(session: Session, { cache, config }: Scan, doubts: 
 }
 
 /** A filter may not run, so a filtered file is clean only if the index has seen it give the committed blob. */
-async function cleanByIndex({ workTree }: Session, doubts: Doubt[]): Promise<Doubt[]> {
+async function cleanByIndex({ workTree, clone }: Session, doubts: Doubt[]): Promise<Doubt[]> {
   if (doubts.length === 0) return [];
-  const sightings = await readSightings(cloneGit(workTree));
+  const sightings = await readSightings(clone);
   return doubts.filter(({ path, committed }) => {
     const sighting = sightings.get(path);
     return sighting?.id === committed && sighting.stamp === stampAt(diskPath(workTree.root, path));

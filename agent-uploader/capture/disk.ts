@@ -47,13 +47,17 @@ export function stampOf({ ctimeNs, mtimeNs, ino, size }: BigIntStats): string {
   return `${ctimeNs}:${mtimeNs}:${BigInt.asUintN(32, ino)}:${BigInt.asUintN(32, size)}`;
 }
 
+export function changeTimeOf(stamp: string): bigint {
+  return BigInt(stamp.slice(0, stamp.indexOf(':')));
+}
+
 export function stampAt(path: DiskPath): string {
   const stats = statOf(path);
   return typeof stats === 'string' ? stats : stampOf(stats);
 }
 
 export const SECOND_NS = 1_000_000_000n;
-const CLOCK_TICK_NS = 20_000_000n;
+export const CLOCK_TICK_NS = 20_000_000n;
 
 /** When a further change is sure to get a new change time. Whole seconds are the mark of a coarse file system. */
 export function settlesAt(ctimeNs: bigint): bigint {

@@ -39,6 +39,7 @@ export interface Policy {
   filtered: ReadonlySet<GitPath>;
   reader: CloneReader;
   sink: ObjectSink;
+  signal?: AbortSignal | undefined;
 }
 
 const OWNER_EXECUTES = 0o100n;
@@ -114,7 +115,7 @@ function withStandIn({ sink, standInKey }: Policy, reason: StandInReason, mode: 
   return { entry: { mode, id: sink.addSmall('blob', standIn(reason, identity, standInKey)) }, reason };
 }
 
-function modeOf(stats: BigIntStats): Mode {
+export function modeOf(stats: BigIntStats): Mode {
   if (stats.isSymbolicLink()) return MODE.link;
   return stats.mode & OWNER_EXECUTES ? MODE.executable : MODE.file;
 }

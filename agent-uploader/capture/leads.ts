@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import type { GitPath } from '../../shared/git/path.ts';
 import type { GitConfig } from '../git/config.ts';
-import { cloneGit, type Git } from '../git/runner.ts';
+import type { Git } from '../git/runner.ts';
 import type { Cache } from './cache.ts';
-import { childPath, NO_STAMP, settlesAt, statOf } from './disk.ts';
+import { changeTimeOf, childPath, NO_STAMP, settlesAt, statOf } from './disk.ts';
 import type { Lead } from './examine.ts';
 import type { Session } from './session.ts';
 import { readSightings } from './stat-index.ts';
@@ -44,15 +44,15 @@ export async function gatherLeads(
 }
 
 /** No flag or stat setting matters here: a lead counts only while the file's times match it to the nanosecond. */
-async function borrowedLeads({ workTree }: Session, config: GitConfig): Promise<Map<GitPath, Lead>> {
+async function borrowedLeads({ workTree, clone }: Session, config: GitConfig): Promise<Map<GitPath, Lead>> {
   const index = statOf(join(workTree.gitDir, 'index'));
   // A filter may have made a blob under a rule that is gone since. LFS pointers give themselves away by their size.
   const mayBeFiltered = config.entries.some(([key]) => /^filter\.(?!lfs\.).*\.(clean|smudge|process)$/.test(key));
   if (typeof index === 'string' || mayBeFiltered) return new Map();
-  const leads: Map<GitPath, Lead> = await readSightings(cloneGit(workTree));
+  const leads: Map<GitPath, Lead> = await readSightings(clone);
   for (const [path, lead] of leads) {
     lead.borrowed = true;
-    if (settlesAt(BigInt(lead.stamp.slice(0, lead.stamp.indexOf(':')))) >= index.mtimeNs) leads.delete(path);
+    if (settlesAt(changeTimeOf(lead.stamp)) >= index.mtimeNs) leads.delete(path);
   }
   return leads;
 }

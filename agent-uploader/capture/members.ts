@@ -76,6 +76,12 @@ export async function selectMembers(
     const path = childPath(visit.path, name);
     const isFolder = kind === 'folder';
     const mode = tracked.files.get(name)?.mode;
+    const wasIgnored = visit.wasIgnored || around.past.wasIgnored(path, isFolder);
+    // Nearly every name is of this kind, and needs no judging.
+    if (mode && !isFolder && !wasIgnored) {
+      hold.file(name, 'disk', path);
+      continue;
+    }
     const candidate: Candidate = {
       name,
       path,
@@ -83,7 +89,7 @@ export async function selectMembers(
       tracked: isFolder ? tracked.folders.has(name) || mode === MODE.gitlink : mode !== undefined,
       atStart: isFolder ? start.has(name) && !holdsFile(start, name) : holdsFile(start, name),
       added: (isFolder ? added.folders : added.files).has(name),
-      wasIgnored: visit.wasIgnored || around.past.wasIgnored(path, isFolder),
+      wasIgnored,
     };
     // A socket or FIFO matters only where it took a file's place.
     if (kind !== 'special' || candidate.tracked || candidate.atStart || candidate.added) candidates.push(candidate);
@@ -131,15 +137,14 @@ function judge(candidate: Candidate, isIgnored: boolean, isGenerated: Surroundin
 }
 
 interface Holder {
-  file(name: GitPath, place: Place): void;
+  file(name: GitPath, place: Place, path?: GitPath): void;
   folder(name: GitPath, place: Place, wasIgnored: boolean): void;
 }
 
 function holder(members: Members, visit: Visit, tracked: TrackedFolder, start: Entries): Holder {
   const { chain, refused = false } = visit;
   return {
-    file(name, place) {
-      const path = childPath(visit.path, name);
+    file(name, place, path = childPath(visit.path, name)) {
       const atStart = holdsFile(start, name);
       members.files.push({ name, path, place, tracked: tracked.files.get(name), atStart, inRefusedFolder: refused });
     },

@@ -1,25 +1,26 @@
-import { readFileSync, utimesSync } from 'node:fs';
+import { utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import type { GitPath } from '../../shared/git/path.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { GitConfig } from '../git/config.ts';
-import { cloneGit } from '../git/runner.ts';
 import { assemble } from './assemble.ts';
 import { type AttributeRules, Attributes, attributeRules, REWRITING } from './attributes.ts';
 import { type Cache, type FolderRecords, savePart } from './cache.ts';
-import { childPath, diskPath, ROOT, settledStamp, stampAt, statOf } from './disk.ts';
+import { childPath, diskPath, ROOT } from './disk.ts';
 import type { Lead, Policy } from './examine.ts';
 import { IgnoreRules } from './ignore.ts';
-import { gatherLeads, statIndexGit } from './leads.ts';
+import { readIndexState } from './index-state.ts';
+import { gatherLeads } from './leads.ts';
 import { findNested } from './nested.ts';
+import { findNews } from './news.ts';
 import type { Origin } from './origin.ts';
 import { Past } from './past.ts';
 import { type RuleFile, readCloneRules, readRules } from './rules.ts';
 import type { Session } from './session.ts';
-import { changedFolders, foldersOfNewChanges, needsNewStatIndex, withAncestors } from './stale.ts';
-import { changedFiles, StatIndexBuilder } from './stat-index.ts';
+import { needsNewStatIndex, withAncestors } from './stale.ts';
+import { StatIndexBuilder } from './stat-index.ts';
 import { ATTRIBUTES_FILE, type Survey, survey } from './survey.ts';
-import { Tracked } from './tracked.ts';
+import { touchUp } from './touch-up.ts';
 import type { NestedRepository } from './types.ts';
 
 export interface ScanRequest {
@@ -40,21 +41,15 @@ export interface Scan {
   nested: NestedRepository[];
 }
 
-/** What has happened since the cache was made. */
-interface News {
-  changed: Set<GitPath>;
-  folders: GitPath[];
-}
-
 /** Brings the cache up to date with the disk, or makes one. The objects of its tree are then safe in the clone. */
 export async function scan(session: Session, request: ScanRequest): Promise<Scan> {
   const { workTree, stateDir, now, reader, sink, isGenerated, options } = session;
   const { origin, cache, standInKey, borrow } = request;
-  const [config, index, nested, news] = await Promise.all([
-    GitConfig.read(cloneGit(workTree)),
-    readIndex(session, cache),
-    findNested(workTree),
+  const [news, config, index, nested] = await Promise.all([
     cache && !needsNewStatIndex(cache, now) ? findNews(session, cache, origin === null) : null,
+    GitConfig.read(session.clone),
+    readIndexState(session, cache),
+    findNested(workTree),
   ]);
   const sparse = config.flag('core.sparsecheckout', false);
   const key = JSON.stringify([workTree.root, options.maxFileBytes, options.generated, process.geteuid?.(), sparse]);
@@ -81,6 +76,7 @@ export async function scan(session: Session, request: ScanRequest): Promise<Scan
   try {
     const attempt = async (base: Cache | null): Promise<Scan> => {
       const stale = withAncestors(base ? [...(news?.folders ?? []), ...index.changedFolders] : []);
+      if (base && news) await touchUp(session, base.folders, news.files, stale);
       const [leads, surveyed] = await Promise.all([
         base ? new Map<GitPath, Lead>() : gatherLeads(session, config, cache, borrow !== null),
         survey(around, base?.folders ?? new Map(), stale),
@@ -92,7 +88,7 @@ export async function scan(session: Session, request: ScanRequest): Promise<Scan
 
       if (borrow) await dropDoubtfulLeads(leads, attributes, borrow);
       const filtered = await attributes.pathsWith(['filter'], filters ? pathsOf(surveyed) : []);
-      const policy: Policy = { ...around, maxFileBytes: options.maxFileBytes, standInKey, filtered, sink };
+      const policy: Policy = { ...around, ...options, standInKey, filtered, sink };
       const statIndex = base ? null : new StatIndexBuilder(now);
       await assemble({ policy, past, changed: news?.changed ?? new Set(), leads, statIndex }, surveyed);
       await sink.flush();
@@ -113,48 +109,6 @@ export async function scan(session: Session, request: ScanRequest): Promise<Scan
   } finally {
     ignore.close();
   }
-}
-
-/** Null if the cache cannot be built on: `git gc` has pruned its tree, or its stat index is damaged. */
-async function findNews(session: Session, cache: Cache, isNewRun: boolean): Promise<News | null> {
-  const { workTree, reader } = session;
-  const comparing = changedFiles(statIndexGit(session, cache)).catch(() => null);
-  const reading = reader.readIfPresent([cache.folders.get(ROOT)?.entry?.id as ObjectId]);
-  // Git stats the files while this process stats the folders.
-  const folders = await Promise.resolve().then(() => changedFolders(workTree.root, cache.folders));
-  const [changes, [tree]] = await Promise.all([comparing, reading]);
-  if (!changes || !tree) return null;
-  for (const [folder, { omitted }] of cache.folders) {
-    // A stand-in is keyed to its run, and a fetch may have brought what was unavailable.
-    if (omitted?.some(({ reason }) => isNewRun || reason === 'unavailable')) folders.push(folder);
-  }
-  return {
-    changed: new Set(changes.map(({ path }) => path)),
-    folders: [...folders, ...foldersOfNewChanges(changes, cache.folders)],
-  };
-}
-
-interface IndexState {
-  tracked: Tracked;
-  stamp: string;
-  part: string;
-  changedFolders: Iterable<GitPath>;
-}
-
-async function readIndex({ workTree, stateDir, now }: Session, cache: Cache | null): Promise<IndexState> {
-  // Git gets its start on the files first.
-  await Promise.resolve();
-  const file = join(workTree.gitDir, 'index');
-  const stats = statOf(file);
-  const stamp = typeof stats === 'string' ? stats : settledStamp(stats, now);
-  const listing = cache?.indexStamp === stampAt(file) ? null : Tracked.read(cloneGit(workTree));
-  const earlier = new Tracked(cache ? readFileSync(join(stateDir, cache.tracked)) : Buffer.alloc(0));
-  const tracked = (await listing) ?? earlier;
-  if (cache && (tracked === earlier || tracked.listing.equals(earlier.listing))) {
-    return { tracked, stamp, part: cache.tracked, changedFolders: [] };
-  }
-  const part = savePart(stateDir, 'tracked', tracked.listing);
-  return { tracked, stamp, part, changedFolders: cache ? tracked.foldersChangedSince(earlier) : [] };
 }
 
 function saveStatIndex(stateDir: string, builder: StatIndexBuilder): string {

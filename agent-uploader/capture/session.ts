@@ -4,7 +4,7 @@ import { hasCode, messageOf, RundiffError } from '../../shared/errors.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import { objectDirOf, privateGit } from '../git/private.ts';
 import { CloneReader } from '../git/reader.ts';
-import type { Git } from '../git/runner.ts';
+import { cloneGit, type Git } from '../git/runner.ts';
 import { ObjectWriter } from '../git/writer.ts';
 import { clockNs } from './disk.ts';
 import { generatedMatcher } from './names.ts';
@@ -18,6 +18,8 @@ export interface Session {
   options: CaptureOptions;
   /** Taken before anything is looked at. */
   now: bigint;
+  /** Git in the clone itself. */
+  clone: Git;
   /** A private git: it has the clone's objects, and none of its settings. */
   git: Git;
   reader: CloneReader;
@@ -31,18 +33,21 @@ export async function withSession<Result>(
   work: (session: Session) => Promise<Result>,
 ): Promise<Result> {
   for (const folder of [workTree.root, objectDirOf(workTree)]) requireFolder(folder);
+  const { signal } = options;
   const stateDir = resolve(options.stateDir);
   let reader: CloneReader | undefined;
   try {
     mkdirSync(stateDir, { recursive: true, mode: 0o700 });
-    const git = privateGit(workTree, join(stateDir, 'git'));
+    const git = privateGit(workTree, join(stateDir, 'git')).with({ signal });
+    const clone = cloneGit(workTree).with({ signal });
     reader = new CloneReader(git);
     const writer = new ObjectWriter(objectDirOf(workTree));
     writer.sweep();
     const sink = new ObjectSink(reader, writer);
     const isGenerated = generatedMatcher(options.generated);
-    return await work({ workTree, stateDir, options, now: clockNs(), git, reader, sink, isGenerated });
+    return await work({ workTree, stateDir, options, now: clockNs(), clone, git, reader, sink, isGenerated });
   } catch (error) {
+    signal?.throwIfAborted();
     throw explainWriteFailure(workTree, error);
   } finally {
     reader?.close();

@@ -6,7 +6,7 @@ import type { ObjectWriter } from '../git/writer.ts';
 
 const BATCH = { objects: 2000, bytes: 16 * MiB };
 /** Below this, writing a loose copy of a packed object costs less than asking git. */
-const WORTH_ASKING = { objects: 16, bytes: MiB };
+const WORTH_ASKING = { objects: 64, bytes: MiB };
 
 /** Adds objects to the clone in batches, leaving out those that it has. */
 export class ObjectSink {

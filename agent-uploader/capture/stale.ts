@@ -1,29 +1,39 @@
 import type { GitPath } from '../../shared/git/path.ts';
 import type { RawChange } from '../git/records.ts';
 import type { Cache, FolderRecords } from './cache.ts';
-import { baseName, childPath, diskPath, NO_STAMP, parentPath, ROOT, stampAt } from './disk.ts';
+import { baseName, changeTimeOf, childPath, diskPath, NO_STAMP, parentPath, ROOT, stampAt } from './disk.ts';
 import { isFromEarlierSecond } from './stat-index.ts';
 
-/** The folders whose names, rule files or watched files are not as recorded. */
-export function changedFolders(root: string, records: FolderRecords): GitPath[] {
-  const changed: GitPath[] = [];
+/** The folders whose names or rule files are not as recorded, and the watched files that are not. */
+export function compareWithDisk(root: string, records: FolderRecords): { folders: GitPath[]; files: GitPath[] } {
+  const folders: GitPath[] = [];
+  const files: GitPath[] = [];
+  const differs = (path: GitPath, stamp: string): boolean => stamp !== stampAt(diskPath(root, path));
   for (const [folder, { stamp, rules, watched }] of records) {
-    const differs = (file: { name: GitPath; stamp: string }): boolean =>
-      file.stamp !== stampAt(diskPath(root, childPath(folder, file.name)));
-    if (stamp !== stampAt(diskPath(root, folder)) || rules?.some(differs) || watched?.some(differs))
-      changed.push(folder);
+    if (differs(folder, stamp) || rules?.some((file) => differs(childPath(folder, file.name), file.stamp))) {
+      folders.push(folder);
+    } else if (watched) {
+      for (const { name, stamp, plain } of watched) {
+        if (!differs(childPath(folder, name), stamp)) continue;
+        if (plain) files.push(childPath(folder, name));
+        else folders.push(folder);
+      }
+    }
   }
-  return changed;
+  return { folders, files };
 }
 
-/** Git goes on reporting a file from its first change to the next stat index; its folder's record knows better. */
-export function foldersOfNewChanges(changes: readonly RawChange[], records: FolderRecords): GitPath[] {
+/**
+ * Git goes on reporting a file from its first change to the next stat index, while it is watched. A deletion shows in
+ * its folder's stamp.
+ */
+export function newlyChanged(changes: readonly RawChange[], records: FolderRecords): GitPath[] {
   const watchedIn = new Map<GitPath, Set<GitPath>>();
   return changes.flatMap(({ path, after }) => {
     const folder = parentPath(path);
     const watched = watchedIn.get(folder) ?? new Set(records.get(folder)?.watched?.map(({ name }) => name));
     watchedIn.set(folder, watched);
-    return after && !watched.has(baseName(path)) ? [folder] : [];
+    return after && !watched.has(baseName(path)) ? [path] : [];
   });
 }
 
@@ -40,8 +50,7 @@ export function needsNewStatIndex({ folders, covered }: Cache, now: bigint): boo
   let allowed = 100 + covered / 50;
   for (const { watched = [] } of folders.values()) {
     for (const { stamp, plain } of watched) {
-      if (plain && stamp !== NO_STAMP && isFromEarlierSecond(BigInt(stamp.slice(0, stamp.indexOf(':'))), now))
-        allowed--;
+      if (plain && stamp !== NO_STAMP && isFromEarlierSecond(changeTimeOf(stamp), now)) allowed--;
     }
   }
   return allowed < 0;

@@ -5,7 +5,6 @@ import { type Entry, isRegularFile } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { GitConfig } from '../git/config.ts';
 import { parseRawChanges } from '../git/records.ts';
-import { cloneGit } from '../git/runner.ts';
 import { attributeRules } from './attributes.ts';
 import { dropCache } from './cache.ts';
 import { finish, headOf } from './capture.ts';
@@ -60,7 +59,7 @@ async function filesOf({ git }: Session, commit: ObjectId | null): Promise<Commi
 }
 
 async function originAt(
-  { workTree, git, reader }: Session,
+  { workTree, clone, git, reader }: Session,
   commit: ObjectId | null,
   committed: Committed,
 ): Promise<Origin> {
@@ -69,7 +68,7 @@ async function originAt(
   );
   const blobs = await reader.readIfPresent(sources.map(([, { id }]) => id));
   const files = sources.map(([path], at) => ({ path, content: blobs[at]?.data ?? Buffer.alloc(0) }));
-  const config = await GitConfig.read(cloneGit(workTree));
+  const config = await GitConfig.read(clone);
   return {
     tree: commit ? ((await git.text(['rev-parse', `${commit}^{tree}`])) as ObjectId) : EMPTY_TREE,
     ignored: [],

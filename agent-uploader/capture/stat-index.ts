@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import type { BigIntStats } from 'node:fs';
-import { comparePaths, type GitPath, pathFromBytes, pathToBytes } from '../../shared/git/path.ts';
+import { type GitPath, pathFromBytes, pathToBytes } from '../../shared/git/path.ts';
 import type { Entry } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { parseRawChanges, type RawChange } from '../git/records.ts';
 import type { Git } from '../git/runner.ts';
-import { SECOND_NS, settlesAt } from './disk.ts';
+import { CLOCK_TICK_NS, SECOND_NS, settlesAt } from './disk.ts';
 
 /** A file had this content when it had this stamp. */
 export interface Sighting {
@@ -15,6 +15,8 @@ export interface Sighting {
 
 const HEADER_BYTES = 12;
 const FIXED_BYTES = 62;
+const CHECKSUM_BYTES = 20;
+const NOT_ASCII = /[^ -~]/;
 const LONGEST_COUNTED_NAME = 0xfff;
 
 /**
@@ -22,45 +24,59 @@ const LONGEST_COUNTED_NAME = 0xfff;
  * flags, and its ids are those of raw bytes.
  */
 export class StatIndexBuilder {
-  private readonly entries: { path: GitPath; bytes: Buffer }[] = [];
+  /** Each entry's path as Latin-1, a NUL, and where its fixed part is: sorted as text, they are in git's order. */
+  private readonly keys: string[] = [];
+  private fixedParts = Buffer.allocUnsafe(1024 * FIXED_BYTES);
+  private length = HEADER_BYTES;
 
   constructor(private readonly now: bigint) {}
 
   /** Git compares whole seconds, so a file from the current second is refused: a change to it could go unseen. */
-  add(path: GitPath, { mode, id }: Entry, stats: BigIntStats): boolean {
-    if (!isFromEarlierSecond(stats.ctimeNs, this.now) || stats.mtimeNs < 0n) return false;
-    const name = pathToBytes(path);
-    const bytes = Buffer.allocUnsafe((FIXED_BYTES + name.length + 8) & ~7).fill(0, FIXED_BYTES);
-    const { ctimeNs, mtimeNs, dev, ino, uid, gid, size } = stats;
+  add(path: GitPath, { mode, id }: Entry, { ctimeNs, mtimeNs, dev, ino, uid, gid, size }: BigIntStats): boolean {
+    if (!isFromEarlierSecond(ctimeNs, this.now)) return false;
+    const start = this.keys.length * FIXED_BYTES;
+    if (start === this.fixedParts.length) this.fixedParts = Buffer.concat([this.fixedParts], start * 2);
     const times = [ctimeNs / SECOND_NS, ctimeNs % SECOND_NS, mtimeNs / SECOND_NS, mtimeNs % SECOND_NS];
-    [...times, dev, ino, BigInt(`0o${mode}`), uid, gid, size].forEach((field, at) => {
-      bytes.writeUInt32BE(Number(BigInt.asUintN(32, field)), at * 4);
-    });
-    bytes.write(id, 40, 'hex');
-    bytes.writeUInt16BE(Math.min(name.length, LONGEST_COUNTED_NAME), 60);
-    name.copy(bytes, FIXED_BYTES);
-    this.entries.push({ path, bytes });
+    const name = NOT_ASCII.test(path) ? pathToBytes(path).toString('latin1') : path;
+    const bytes = this.fixedParts;
+    let at = start;
+    for (const field of [...times, dev, ino]) at = bytes.writeUInt32BE(Number(BigInt.asUintN(32, field)), at);
+    at = bytes.writeUInt32BE(Number.parseInt(mode, 8), at);
+    for (const field of [uid, gid, size]) at = bytes.writeUInt32BE(Number(BigInt.asUintN(32, field)), at);
+    bytes.writeUInt16BE(Math.min(name.length, LONGEST_COUNTED_NAME), at + bytes.write(id, at, 'hex'));
+    this.keys.push(`${name}\0${start}`);
+    this.length += entryBytes(name.length);
     return true;
   }
 
   get size(): number {
-    return this.entries.length;
+    return this.keys.length;
   }
 
   /** Version 2 of git's index format. */
   serialize(): Buffer {
-    const header = Buffer.alloc(HEADER_BYTES);
-    header.write('DIRC');
-    header.writeUInt32BE(2, 4);
-    header.writeUInt32BE(this.entries.length, 8);
-    const sorted = this.entries.sort((a, b) => comparePaths(a.path, b.path));
-    const body = Buffer.concat([header, ...sorted.map(({ bytes }) => bytes)]);
-    return Buffer.concat([body, createHash('sha1').update(body).digest()]);
+    const index = Buffer.alloc(this.length + CHECKSUM_BYTES);
+    let at = index.writeUInt32BE(this.keys.length, index.writeUInt32BE(2, index.write('DIRC')));
+    for (const key of this.keys.sort()) {
+      const nameLength = key.indexOf('\0');
+      const start = Number(key.slice(nameLength + 1));
+      this.fixedParts.copy(index, at, start, start + FIXED_BYTES);
+      index.write(key, at + FIXED_BYTES, nameLength, 'latin1');
+      at += entryBytes(nameLength);
+    }
+    createHash('sha1').update(index.subarray(0, at)).digest().copy(index, at);
+    return index;
   }
 }
 
+/** NULs end the name and fill the entry to a multiple of eight. */
+function entryBytes(nameLength: number): number {
+  return (FIXED_BYTES + nameLength + 8) & ~7;
+}
+
 export function isFromEarlierSecond(ctimeNs: bigint, now: bigint): boolean {
-  return settlesAt(ctimeNs + SECOND_NS - (ctimeNs % SECOND_NS) + (ctimeNs % SECOND_NS === 0n ? 0n : 1n)) < now;
+  const nextSecond = settlesAt(ctimeNs) / SECOND_NS + 1n;
+  return nextSecond * SECOND_NS + CLOCK_TICK_NS < now;
 }
 
 /** The files whose stat data no longer matches the index that `git` is set to use. */

@@ -1,5 +1,6 @@
 import { accessSync, constants } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { type GitPath, isUtf8Path } from '../../shared/git/path.ts';
 import { type Entry, MODE } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
@@ -19,7 +20,7 @@ export interface Surroundings {
   root: string;
   now: bigint;
   reader: CloneReader;
-  tracked: Tracked;
+  tracked: () => Tracked;
   ignore: IgnoreRules;
   past: Past;
   sparse: boolean;
@@ -75,6 +76,8 @@ export async function survey(
       records.set(listing.path, listing.record);
     }
     level = listed.flatMap(({ subfolders }) => subfolders);
+    // Git's processes are fed, and the caller's timers run, during a long first capture.
+    await setImmediate();
   }
   return { listings, records };
 }
@@ -98,7 +101,7 @@ async function list(around: Surroundings, visit: Visit, earlier: FolderRecord | 
   }
   if (visit.gitlink && names.size === 0) return { ...empty, gitlink: { mode: MODE.gitlink, id: visit.gitlink } };
 
-  const tracked = around.tracked.inFolder(path);
+  const tracked = around.tracked().inFolder(path);
   const chain = await noteRules(around, visit, record, names, tracked);
   return { ...empty, ...(await selectMembers(around, { ...visit, place, chain }, names, tracked)) };
 }

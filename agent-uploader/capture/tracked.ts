@@ -16,6 +16,8 @@ export interface TrackedFolder {
 /** A record is `H 100644 <id> 0\t<path>\0`. */
 const AT = { mode: 2, modeEnd: 8, id: 9, idEnd: 49, path: 52 };
 
+const NOT_ASCII = /[\x80-\xff]/;
+
 /** The clone's index without its stat data, searched where it lies so that a large one costs nothing to load. */
 export class Tracked {
   constructor(readonly listing: Buffer) {}
@@ -25,20 +27,24 @@ export class Tracked {
   }
 
   inFolder(folder: GitPath): TrackedFolder {
-    const prefix = pathToBytes(folder ? `${folder}/` : '');
+    const prefix = pathToBytes(folder ? `${folder}/` : '').toString('latin1');
     const found: TrackedFolder = { files: new Map(), folders: new Set() };
-    const stop = folder ? this.endOf(folder) : this.listing.length;
-    for (let at = this.firstFrom(prefix); at < stop; ) {
+    const skipped = AT.path + prefix.length;
+    for (let at = this.firstFrom(prefix); at < this.listing.length; ) {
       const end = this.listing.indexOf(0, at);
-      const rest = pathFromBytes(this.listing.subarray(at + AT.path + prefix.length, end));
-      const slash = rest.indexOf('/');
+      const record = this.listing.toString('latin1', at, end);
+      if (!record.startsWith(prefix, AT.path)) break;
+      const slash = record.indexOf('/', skipped);
+      const name = record.slice(skipped, slash === -1 ? undefined : slash);
+      const decoded = NOT_ASCII.test(name) ? pathFromBytes(Buffer.from(name, 'latin1')) : (name as GitPath);
       if (slash === -1) {
-        found.files.set(rest, this.entryAt(at));
+        const [mode, id] = [record.slice(AT.mode, AT.modeEnd) as Mode, record.slice(AT.id, AT.idEnd) as ObjectId];
+        found.files.set(decoded, { mode, id, skipWorktree: record[0] === 'S' });
         at = end + 1;
       } else {
-        const name = rest.slice(0, slash) as GitPath;
-        found.folders.add(name);
-        at = this.endOf(folder ? `${folder}/${name}` : name);
+        found.folders.add(decoded);
+        // `0` is the byte after the slash.
+        at = this.firstFrom(`${prefix}${name}0`, at);
       }
     }
     return found;
@@ -67,28 +73,17 @@ export class Tracked {
     return folders;
   }
 
-  private entryAt(at: number): TrackedEntry {
-    const fields = this.listing.toString('latin1', at, at + AT.idEnd);
-    return {
-      mode: fields.slice(AT.mode, AT.modeEnd) as Mode,
-      id: fields.slice(AT.id) as ObjectId,
-      skipWorktree: fields[0] === 'S',
-    };
-  }
-
-  /** `0` is the byte after the slash. */
-  private endOf(folder: string): number {
-    return this.firstFrom(pathToBytes(`${folder}0`));
-  }
-
-  /** Where the first record starts whose path is not before `path`. */
-  private firstFrom(path: Buffer): number {
-    let [low, high] = [0, this.listing.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      const start = middle === 0 ? 0 : this.listing.lastIndexOf(0, middle - 1) + 1;
-      const end = this.listing.indexOf(0, start);
-      if (path.compare(this.listing, start + AT.path, end) > 0) low = end + 1;
+  /** Where the first record starts, at `from` or later, whose path is not before `path`, which is given as Latin-1. */
+  private firstFrom(path: string, from = 0): number {
+    const { listing } = this;
+    let low = from;
+    for (let high = listing.length; low < high; ) {
+      let start = (low + high) >>> 1;
+      while (start > low && listing[start - 1] !== 0) start--;
+      let at = 0;
+      while (at < path.length && listing[start + AT.path + at] === path.charCodeAt(at)) at++;
+      const isBefore = at < path.length && (listing[start + AT.path + at] as number) < path.charCodeAt(at);
+      if (isBefore) low = listing.indexOf(0, start) + 1;
       else high = start;
     }
     return low;

@@ -23,6 +23,8 @@ export interface CaptureOptions {
   generated: readonly string[];
   /** Private to this working tree, and shared by its runs without a lock. */
   cacheDir?: string | undefined;
+  /** Ends the capture and its git processes. The state stays usable. */
+  signal?: AbortSignal | undefined;
 }
 
 export interface Snapshot {

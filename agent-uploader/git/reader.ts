@@ -5,6 +5,8 @@ import { Conversation } from './conversation.ts';
 import type { Git } from './runner.ts';
 
 const NEWLINE = 0x0a;
+const SIZES = ['cat-file', '--batch-check=%(objectsize)'];
+const MANY_IDS = 500;
 
 /** Reads objects through long-lived `cat-file` processes. Give it a `privateGit`, and `close` it. */
 export class CloneReader implements ObjectReader {
@@ -13,7 +15,7 @@ export class CloneReader implements ObjectReader {
 
   constructor(private readonly git: Git) {
     this.contents = new Conversation(git, ['cat-file', '--batch']);
-    this.headers = new Conversation(git, ['cat-file', '--batch-check=%(objectsize)']);
+    this.headers = new Conversation(git, SIZES);
   }
 
   async read(ids: readonly ObjectId[]): Promise<GitObject[]> {
@@ -35,9 +37,13 @@ export class CloneReader implements ObjectReader {
 
   async sizesIfPresent(ids: readonly ObjectId[]): Promise<(number | null)[]> {
     if (ids.length === 0) return [];
-    const answers = await this.headers.ask(lines(ids), () => this.headers.fields(ids.length, NEWLINE));
+    // For many ids a process of their own is quicker, since it need not flush each answer.
+    const answers =
+      ids.length > MANY_IDS
+        ? (await this.git.text([...SIZES, '--buffer'], lines(ids))).split('\n')
+        : await this.headers.ask(lines(ids), () => this.headers.fields(ids.length, NEWLINE));
     return answers.map((answer) => {
-      const size = Number(answer.toString('latin1'));
+      const size = Number(String(answer));
       return Number.isNaN(size) ? null : size;
     });
   }

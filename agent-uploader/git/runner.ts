@@ -15,6 +15,7 @@ export interface GitContext {
   cwd: string;
   env: NodeJS.ProcessEnv;
   settings?: Record<string, string>;
+  signal?: AbortSignal | undefined;
 }
 
 export type GitInput = string | Buffer | Iterable<string | Buffer> | AsyncIterable<string | Buffer>;
@@ -82,10 +83,10 @@ export class Git {
   }
 
   start(args: readonly string[]): GitProcess {
-    const { cwd, env, settings } = this.context;
+    const { cwd, env, settings, signal } = this.context;
     const pins = Object.entries({ ...PINNED_SETTINGS, ...settings }).flatMap(([key, to]) => ['-c', `${key}=${to}`]);
     // A group of its own: Ctrl-C is meant for the agent, and must not cost the checkpoint that is being taken.
-    const child = spawn('git', [...pins, ...args], { cwd, env, detached: true });
+    const child = spawn('git', [...pins, ...args], { cwd, env, signal, detached: true });
     let stderr = '';
     child.stderr.on('data', (chunk: Buffer) => {
       stderr = `${stderr}${chunk}`.slice(-KEPT_STDERR_LENGTH);

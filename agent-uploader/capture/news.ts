@@ -1,0 +1,38 @@
+import type { GitPath } from '../../shared/git/path.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import type { Cache } from './cache.ts';
+import { ROOT } from './disk.ts';
+import { statIndexGit } from './leads.ts';
+import type { Session } from './session.ts';
+import { compareWithDisk, newlyChanged } from './stale.ts';
+import { changedFiles } from './stat-index.ts';
+
+/** What has happened on disk since the cache was made. */
+export interface News {
+  /** Folders to list again. */
+  folders: GitPath[];
+  /** Files to read again. */
+  files: GitPath[];
+  /** Every file that differs from the stat index, since whenever. */
+  changed: Set<GitPath>;
+}
+
+/** Null if the cache cannot be built on: `git gc` has pruned its tree, or its stat index is damaged. */
+export async function findNews(session: Session, cache: Cache, isNewRun: boolean): Promise<News | null> {
+  const { workTree, reader } = session;
+  const comparing = changedFiles(statIndexGit(session, cache)).catch(() => null);
+  const reading = reader.readIfPresent([cache.folders.get(ROOT)?.entry?.id as ObjectId]);
+  // Once the other processes have been started: git stats the files while this one stats the folders.
+  const looking = Promise.resolve().then(() => compareWithDisk(workTree.root, cache.folders));
+  const [changes, [tree], { folders, files }] = await Promise.all([comparing, reading, looking]);
+  if (!changes || !tree) return null;
+  for (const [folder, { omitted }] of cache.folders) {
+    // A stand-in is keyed to its run, and a fetch may have brought what was unavailable.
+    if (omitted?.some(({ reason }) => isNewRun || reason === 'unavailable')) folders.push(folder);
+  }
+  return {
+    folders,
+    files: [...files, ...newlyChanged(changes, cache.folders)],
+    changed: new Set(changes.map(({ path }) => path)),
+  };
+}
