@@ -1,0 +1,155 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { captureTree, standInReason } from '../../agent-uploader/capture/index.ts';
+import { nextSecond, reasons, Sandbox, STARTER } from './sandbox.ts';
+
+const FILTERED = `${STARTER}; git config --global filter.rot.clean 'tr a-z n-za-m'; git config --global filter.rot.smudge 'tr a-z n-za-m'
+  echo '*.key filter=rot' > .gitattributes; echo secret > a.key; seq 9000 > big; git add -A; git commit -qm keys`;
+
+test('stand-ins follow their files, and agree between clones of one commit', async () => {
+  const box = new Sandbox(`${FILTERED}; git clone -q . ~/twin`);
+  await nextSecond();
+  const start = await box.capture();
+  expect(reasons(start)).toEqual({ 'a.key': 'filtered', big: 'too_large' });
+  expect(start.dirty).toEqual([]);
+  expect(['a.key', 'big', 'README.md'].map((path) => standInReason(box.content(start, path)))).toEqual([
+    'filtered',
+    'too_large',
+    null,
+  ]);
+  const twin = await captureTree(await box.workTree(join(box.home, 'twin')), {
+    ...box.options,
+    stateDir: join(box.home, 'other'),
+  });
+  expect(twin.tree).toBe(start.tree);
+
+  box.sh('touch a.key big');
+  expect(await box.capture()).toEqual(start);
+  box.sh('echo SECRET > a.key; sed -i s/^1$/2/ big; rm .gitattributes; mkdir new; echo more > new/b.key');
+  const end = await box.checkedCapture();
+  expect(reasons(end)).toEqual({ 'a.key': 'filtered', big: 'too_large', 'new/b.key': 'filtered' });
+  expect(end.dirty).toEqual(['.gitattributes', 'a.key', 'big', 'new/b.key']);
+  expect(box.sh(`git diff --name-only ${start.tree} ${end.tree}`).split('\n')).toEqual(end.dirty);
+  expect(box.sh('git cat-file --batch-all-objects --batch')).not.toMatch(/secret|SECRET/);
+});
+
+test('the same filtered content gives another stand-in where the commit is not known', async () => {
+  const box = new Sandbox(FILTERED);
+  const first = await box.capture();
+  box.sh('git commit -q --allow-empty -m other');
+  const second = await box.capture({ stateDir: join(box.home, 'other') });
+  expect(box.files(second)['a.key']).not.toBe(box.files(first)['a.key']);
+  expect(box.files(second).big).toBe(box.files(first).big);
+});
+
+test('a file may cross the size limit in both directions', async () => {
+  const box = new Sandbox();
+  await nextSecond();
+  await box.capture();
+  box.sh('seq 9000 > src/a.txt');
+  expect(reasons(await box.checkedCapture())).toEqual({ 'src/a.txt': 'too_large' });
+  box.sh('seq 10 > src/a.txt');
+  expect(box.files(await box.checkedCapture())).toEqual(box.disk());
+  expect(reasons(await box.capture({ maxFileBytes: 100 }))).toEqual({ 'src/b.txt': 'too_large' });
+});
+
+test('a FIFO counts only where a file was', async () => {
+  const box = new Sandbox(`${STARTER}; echo 1 > untracked`);
+  await box.capture();
+  box.sh('rm src/a.txt untracked; mkfifo src/a.txt untracked other');
+  const end = await box.checkedCapture();
+  expect(reasons(end)).toEqual({ 'src/a.txt': 'special', untracked: 'special' });
+  expect(standInReason(box.content(end, 'src/a.txt'))).toBe('special');
+});
+
+test('names that git refuses are escaped, and the tree passes fsck', async () => {
+  const box = new Sandbox();
+  await box.capture();
+  box.sh(
+    `mkdir .GIT .gitattributes; for f in .GIT/config .gitattributes/x git~1 '.git ' 'a\\.git' $'.g\\xe2\\x80\\x8cit' git%7E1; do echo 1 > "$f"; done; ln -s x .gitmodules`,
+  );
+  const end = await box.checkedCapture();
+  const refused = ['.GIT/config', '.gitattributes/x', 'git~1', '.git ', 'a\\.git', '.g\u200cit', '.gitmodules'];
+  expect(reasons(end)).toEqual(Object.fromEntries(refused.map((path) => [path, 'bad_name'])));
+  expect(standInReason(box.content(end, '%2EGIT/config'))).toBe('bad_name');
+  expect(box.content(end, 'git%7E1').toString()).toBe('1\n');
+  expect(box.sh('git fsck --strict --no-dangling 2>&1')).toBe('');
+});
+
+test('generated folders are listed once, unless they hold tracked files', async () => {
+  const box = new Sandbox(
+    `${STARTER}; mkdir src/target; echo 1 > src/target/mod.rs; git add -A; git commit -qm target`,
+  );
+  await box.capture();
+  box.sh(
+    'mkdir -p node_modules/a/node_modules src/__pycache__ out/x.egg-info; touch node_modules/a/i.js src/__pycache__/a src/target/new.rs venv out/x.egg-info/p',
+  );
+  const end = await box.checkedCapture();
+  expect(reasons(end)).toEqual({ node_modules: 'generated', 'src/__pycache__': 'generated' });
+  expect(end.dirty).toEqual(['out/x.egg-info/p', 'src/target/new.rs', 'venv']);
+  expect(reasons(await box.capture({ generated: ['*.egg-info/', '/node_modules/a'] }))).toEqual({
+    'node_modules/a': 'generated',
+    'out/x.egg-info': 'generated',
+  });
+});
+
+test('what was ignored at the start stays out, even once it is committed', async () => {
+  const box = new Sandbox(
+    `${STARTER}; printf 'build/\\nhuge/\\n' >> .gitignore; mkdir build huge; touch old.log forced.log build/old huge/{1..300}`,
+  );
+  await box.capture();
+  box.sh('git add -f forced.log');
+  expect(box.files(await box.checkedCapture())).toHaveProperty(['forced.log']);
+  box.sh(
+    'git rm -q --cached forced.log; rm forced.log; : > .gitignore; touch new.log build/new; git add -A; git commit -qm all',
+  );
+  const end = await box.checkedCapture();
+  expect(reasons(end)).toEqual({ 'old.log': 'was_ignored', 'build/old': 'was_ignored', huge: 'was_ignored' });
+  expect(Object.keys(box.files(end))).toEqual([
+    '.gitignore',
+    'README.md',
+    'build/new',
+    'new.log',
+    'src/a.txt',
+    'src/b.txt',
+  ]);
+});
+
+test('a new ignore rule hides only what the start did not hold, and says so', async () => {
+  const box = new Sandbox(`${STARTER}; mkdir notes; echo 1 > notes/held`);
+  await box.capture();
+  box.sh('mkdir tmp; touch tmp/seen notes/seen');
+  await box.capture();
+  box.sh(`echo notes/ > .git/info/exclude; mkdir -p ~/.config/git; printf 'tmp\\nsrc\\n' > ~/.config/git/ignore
+    git rm -q --cached src/a.txt; touch tmp/unseen; echo 2 >> notes/held`);
+  const end = await box.checkedCapture();
+  expect(reasons(end)).toEqual({ 'notes/seen': 'now_ignored', 'tmp/seen': 'now_ignored' });
+  expect(Object.keys(box.files(end))).toEqual(['.gitignore', 'README.md', 'notes/held', 'src/a.txt', 'src/b.txt']);
+  expect(box.content(end, 'notes/held').toString()).toBe('1\n2\n');
+});
+
+const DOCS = `${STARTER}; mkdir -p docs/deep; echo d > docs/deep/d.md; echo '*.tmp' > docs/.gitignore; git add -A; git commit -qm docs`;
+
+test.each(['--cone src', '--sparse-index src', '--no-cone /src/a.txt'])(
+  'sparse-checkout set %s deletes nothing',
+  async (how) => {
+    const box = new Sandbox(DOCS);
+    const start = await box.capture();
+    box.sh(`git sparse-checkout set ${how}`);
+    expect(await box.checkedCapture()).toEqual(start);
+    box.sh('mkdir -p docs/deep; echo mine > docs/deep/d.md; touch docs/x.tmp docs/new; rm src/a.txt');
+    expect((await box.checkedCapture()).dirty).toEqual(['docs/deep/d.md', 'docs/new', 'src/a.txt']);
+  },
+);
+
+test('a partial clone lists what it lacks, and fetches nothing', async () => {
+  const box = new Sandbox(`mkdir ~/origin; (cd ~/origin; ${DOCS}; git config uploadpack.allowFilter true)
+    git clone -q --filter=blob:none --sparse file://$HOME/origin .; git sparse-checkout set src`);
+  const packs = box.sh('ls .git/objects/pack');
+  const start = await box.capture();
+  expect(start.tree).toBe(box.sh('git rev-parse HEAD^{tree}'));
+  expect(reasons(start)).toEqual({ 'docs/.gitignore': 'unavailable', 'docs/deep/d.md': 'unavailable' });
+  expect(box.sh('ls .git/objects/pack')).toBe(packs);
+  box.sh('git show HEAD:docs/deep/d.md');
+  expect(reasons(await box.checkedCapture())).toEqual({ 'docs/.gitignore': 'unavailable' });
+});

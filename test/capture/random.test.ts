@@ -1,0 +1,121 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { nextSecond, Sandbox } from './sandbox.ts';
+
+const RUNS = Number(process.env.CAPTURE_RUNS ?? 5);
+const SEED = Number(process.env.CAPTURE_SEED ?? 1);
+const SETUP = `git init -q; mkdir -p a/b c; for f in x y a/x a/y.log a/b/x a/b/z c/x; do echo "$f 0" > $f; done
+  echo '*.log' > .gitignore; git add -A; git commit -qm first; git branch other; echo u > c/u; echo l > c/y.log`;
+
+const folder = fc.constantFrom('a', 'a/b', 'c', 'd', 'd/e');
+const path = fc.constantFrom(
+  'x',
+  'y',
+  'a',
+  'a/x',
+  'a/y.log',
+  'a/b',
+  'a/b/x',
+  'a/b/z',
+  'c/x',
+  'c/u',
+  'c/y.log',
+  'd/e/f',
+  'n.log',
+);
+const digit = fc.integer({ min: 1, max: 9 });
+const rule = fc.constantFrom('', '*.log', 'x', 'b/', '/c', '!y.log', '*', 'd/*', '!x');
+const setting = fc.constantFrom(
+  'core.autocrlf true',
+  'core.fileMode false',
+  'core.trustctime false',
+  'core.ignoreStat true',
+  'core.splitIndex true',
+  'core.checkStat minimal',
+);
+const step = fc.oneof(
+  {
+    weight: 3,
+    arbitrary: fc
+      .tuple(path, digit)
+      .map(([p, n]) => `[ -L ${p} ] || { mkdir -p $(dirname ${p}); echo "${p} ${n}" > ${p}; }`),
+  },
+  fc
+    .tuple(path, digit)
+    .map(([p, n]) => `[ -f ${p} -a ! -L ${p} ] && { touch -r ${p} ~/t; printf ${n} 1<> ${p}; touch -r ~/t ${p}; }`),
+  path.map((p) => `[ -L ${p} ] || printf 'crlf\\r\\n' >> ${p}`),
+  path.map((p) => `rm -rf ${p}`),
+  path.map((p) => `chmod +x ${p}`),
+  path.map((p) => `rm -rf ${p}; ln -s /nonexistent/target ${p}`),
+  fc.tuple(path, path).map(([from, to]) => `mv -T ${from} ${to}`),
+  fc.tuple(folder, folder).map(([from, to]) => `mv -T ${from} ${to}`),
+  fc
+    .tuple(fc.constantFrom('.gitignore', 'a/.gitignore', '.git/info/exclude'), rule)
+    .map(([file, text]) => `echo '${text}' > ${file}`),
+  fc
+    .tuple(
+      fc.constantFrom(
+        'add -f',
+        'rm -rf --cached',
+        'checkout HEAD --',
+        'update-index --assume-unchanged',
+        'update-index --skip-worktree',
+      ),
+      path,
+    )
+    .map(([command, p]) => `git ${command} ${p}`),
+  setting.map((pair) => `git config ${pair}`),
+  fc.constantFrom(
+    'git add -A',
+    'git add -A; git commit -m more',
+    'git stash -u',
+    'git stash pop',
+    'git reset --hard',
+    'git checkout other',
+    'git status',
+    'git gc --prune=now',
+    "echo '* text eol=crlf' > .gitattributes",
+    'rm ~/state/cache.json',
+    'true',
+  ),
+);
+
+function split(listing: string) {
+  return new Set(listing.split('\0').slice(0, -1));
+}
+
+/** Which files on disk a checkpoint holds, by the contract's rules and git's own reading of the ignore files. */
+function expected(box: Sandbox, held: Set<string>, wasIgnored: Set<string>) {
+  const tracked = split(box.sh('git ls-files -z'));
+  const ignored = ignoredNow(box);
+  const holds = (file: string) => held.has(file) || (ignored.has(file) ? tracked.has(file) : !wasIgnored.has(file));
+  return Object.fromEntries(Object.entries(box.disk()).filter(([file]) => holds(file)));
+}
+
+function ignoredNow(box: Sandbox) {
+  return split(box.sh('GIT_INDEX_FILE=~/none git ls-files -z --others --ignored --exclude-standard'));
+}
+
+test('after any edits and git commands, a warm capture equals a cold one and the disk', {
+  timeout: RUNS * 60_000,
+}, async () => {
+  const histories = fc.sample(
+    fc.array(fc.array(step, { minLength: 1, maxLength: 3 }), { minLength: 10, maxLength: 10 }),
+    { seed: SEED, numRuns: RUNS },
+  );
+  const runs = histories.map((history) => ({ history, box: new Sandbox(SETUP) }));
+  await nextSecond();
+  for (const { history, box } of runs) {
+    box.enter();
+    const held = new Set(Object.keys(box.files(await box.capture())));
+    const wasIgnored = ignoredNow(box);
+    const done: string[] = [];
+    for (const steps of history) {
+      done.push(steps.join(' ;; '));
+      box.sh(`set +e\n${steps.join('\n')}\ntrue`);
+      const snapshot = await box.checkedCapture();
+      expect(box.files(snapshot), done.join('\n')).toEqual(expected(box, held, wasIgnored));
+    }
+    box.sh('git fsck --strict');
+  }
+});
