@@ -1,15 +1,13 @@
 import type { ObjectReader } from '../../shared/git/object.ts';
+import { type ChangeList, changedAt, obstacleOf, updateChangeList } from '../../shared/run/change-list.ts';
+import { diffstatOf, filesBetween } from '../../shared/run/changed-files.ts';
+import type { TaskCounts } from '../../shared/run/records.ts';
 import type { Repository, Task, Timeline } from '../../shared/run/timeline.ts';
 import { advanceDerived, readDerived, writeDerived } from '../log/derived.ts';
-import { type ChangeList, changedAt, changeListKey, obstacleOf, updateChangeList } from './change-list.ts';
-import { diffstatOf, filesBetween } from './changed-files.ts';
 import { withRecentBlobs } from './recent-objects.ts';
-import type { TaskRecord } from './records.ts';
-import { encodeIndex, indexedObjects, indexKey, readIndex, updateIndex } from './repository-index.ts';
+import { changeListKey, encodeIndex, indexedObjects, indexKey, readIndex, updateIndex } from './repository-index.ts';
 import type { Shelf } from './shelf.ts';
 import { lightSteps, spanKey } from './spans.ts';
-
-export type TaskCounts = Pick<TaskRecord, 'diffstat' | 'behind' | 'steps'>;
 
 /** Brings one repository's derived objects up to date with the timeline. */
 export class RepositoryDeriver {

@@ -1,14 +1,14 @@
 import { hasCode, RundiffError } from '../../shared/errors.ts';
 import type { ObjectReader } from '../../shared/git/object.ts';
 import type { RunId } from '../../shared/ids.ts';
+import { type ChangeList, changedAt, refTo, updateChangeList } from '../../shared/run/change-list.ts';
+import { type ChangedFile, filesBetween } from '../../shared/run/changed-files.ts';
+import type { CheckpointRef, RepositoryRecord, TaskRecord } from '../../shared/run/records.ts';
 import { type Checkpoint, type Repository, type Timeline, timelineOf } from '../../shared/run/timeline.ts';
 import { readDerived } from '../log/derived.ts';
 import { loadState, runNotFound } from '../log/load.ts';
 import type { Services } from '../services.ts';
-import { type ChangeList, changedAt, changeListKey, refTo, updateChangeList } from './change-list.ts';
-import { type ChangedFile, filesBetween } from './changed-files.ts';
-import type { CheckpointRef, RepositoryRecord, TaskRecord } from './records.ts';
-import { bundledObjects, indexedObjects, readIndex, updateIndex } from './repository-index.ts';
+import { bundledObjects, changeListKey, indexedObjects, readIndex, updateIndex } from './repository-index.ts';
 import { Shelf } from './shelf.ts';
 import { lightSteps, spanKey } from './spans.ts';
 

@@ -1,5 +1,14 @@
 import { FORMAT } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
+import {
+  describeCheckpoint,
+  describeRepository,
+  describeReview,
+  describeRun,
+  describeTask,
+  taskChangedAt,
+} from '../../shared/run/describe.ts';
+import type { RepositoryRecord, RunRecord } from '../../shared/run/records.ts';
 import type { RunState } from '../../shared/run/state.ts';
 import { type Timeline, timelineOf } from '../../shared/run/timeline.ts';
 import { commitRow, type ListingRow, listingRows } from '../listing/rows.ts';
@@ -8,15 +17,6 @@ import { rebuildState, runNotFound, saveState } from '../log/load.ts';
 import type { Services } from '../services.ts';
 import { ROW_IS_NEW, type Table } from '../storage/table.ts';
 import { RepositoryDeriver } from './derive.ts';
-import {
-  describeCheckpoint,
-  describeRepository,
-  describeReview,
-  describeRun,
-  describeTask,
-  taskChangedAt,
-} from './describe.ts';
-import type { RepositoryRecord, RunRecord } from './records.ts';
 import { fitReview, fitRun } from './row-size.ts';
 import { isProjected, type RunRow, recordOf, runPartition, SORT_KEYS } from './rows.ts';
 import { Shelf } from './shelf.ts';

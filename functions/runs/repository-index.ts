@@ -30,6 +30,8 @@ export const repositoryKey = (run: RunId, name: string, file: string): string =>
 
 export const indexKey = (run: RunId, name: string): string => repositoryKey(run, name, 'objects.gz');
 
+export const changeListKey = (run: RunId, name: string): string => repositoryKey(run, name, 'changes.gz');
+
 export async function readIndex(
   objects: ObjectStore,
   run: RunId,

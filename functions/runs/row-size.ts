@@ -1,5 +1,5 @@
 import { KiB } from '../../shared/limits.ts';
-import type { ReviewRecord, RunRecord } from './records.ts';
+import type { ReviewRecord, RunRecord } from '../../shared/run/records.ts';
 
 /** A row holds 400 KB, keys and all. */
 const MAX_RECORD_BYTES = 380 * KiB;

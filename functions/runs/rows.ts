@@ -2,8 +2,14 @@ import { createHash } from 'node:crypto';
 import { checkFormat, type FORMAT } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { padded } from '../../shared/run/generations.ts';
+import type {
+  CheckpointRecord,
+  RepositoryRecord,
+  ReviewRecord,
+  RunRecord,
+  TaskRecord,
+} from '../../shared/run/records.ts';
 import type { Key, Row, Table } from '../storage/table.ts';
-import type { CheckpointRecord, RepositoryRecord, ReviewRecord, RunRecord, TaskRecord } from './records.ts';
 
 /** Any row of a run. A row that no longer applies is overwritten with a bare one, since only the sweep may delete. */
 export interface RunRow extends Row {

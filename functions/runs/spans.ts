@@ -1,8 +1,8 @@
 import { derivedKey, runPrefix } from '../../shared/format/keys.ts';
 import type { StoredBundle } from '../../shared/format/log-entry.ts';
 import type { RunId } from '../../shared/ids.ts';
+import type { CheckpointRef } from '../../shared/run/records.ts';
 import type { Checkpoint, Repository } from '../../shared/run/timeline.ts';
-import type { CheckpointRef } from './records.ts';
 import { areLight } from './shelf.ts';
 
 const MAX_STEPS_IN_A_WAVE = 32;

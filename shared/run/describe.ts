@@ -1,11 +1,10 @@
-import { PATH_LISTS } from '../../shared/review/vocabulary.ts';
-import type { EntryOf } from '../../shared/run/state.ts';
-import { labelsOf, statusOf } from '../../shared/run/status.ts';
-import type { Checkpoint, Repository, Task, Timeline } from '../../shared/run/timeline.ts';
+import { PATH_LISTS } from '../review/vocabulary.ts';
 import { type ChangeList, refTo } from './change-list.ts';
 import { diffstatOf } from './changed-files.ts';
-import type { TaskCounts } from './derive.ts';
-import type { CheckpointRecord, RepositoryRecord, ReviewRecord, RunRecord, TaskRecord } from './records.ts';
+import type { CheckpointRecord, RepositoryRecord, ReviewRecord, RunRecord, TaskCounts, TaskRecord } from './records.ts';
+import type { EntryOf } from './state.ts';
+import { labelsOf, statusOf } from './status.ts';
+import type { Checkpoint, Repository, Task, Timeline } from './timeline.ts';
 
 const PROMPT_PREVIEW_LENGTH = 2048;
 

@@ -1,9 +1,9 @@
-import type { Diffstat } from '../../shared/format/fields.ts';
-import type { Actor, StoredBundle } from '../../shared/format/log-entry.ts';
-import type { CheckpointKind } from '../../shared/format/manifest.ts';
-import type { AgentId, CallId, ObjectId, RunId } from '../../shared/ids.ts';
-import type { FileFlag, PathList } from '../../shared/review/vocabulary.ts';
-import type { EntryOf, Recorded } from '../../shared/run/state.ts';
+import type { Diffstat } from '../format/fields.ts';
+import type { Actor, StoredBundle } from '../format/log-entry.ts';
+import type { CheckpointKind } from '../format/manifest.ts';
+import type { AgentId, CallId, ObjectId, RunId } from '../ids.ts';
+import type { FileFlag, PathList } from '../review/vocabulary.ts';
+import type { EntryOf, Recorded } from './state.ts';
 
 /** One end of a diff. */
 export interface CheckpointRef {
@@ -99,6 +99,8 @@ export interface TaskRecord {
   recovered: boolean;
   changed_at: number;
 }
+
+export type TaskCounts = Pick<TaskRecord, 'diffstat' | 'behind' | 'steps'>;
 
 export interface CheckpointRecord extends CheckpointRef {
   repository: string;

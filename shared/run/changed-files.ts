@@ -1,15 +1,15 @@
-import { composeChanges, type FileChange, type TreeChange } from '../../shared/diff/change.ts';
-import { blobIds } from '../../shared/diff/content.ts';
-import { type CountedChange, countChanges } from '../../shared/diff/count-changes.ts';
-import { diffTrees } from '../../shared/diff/diff-trees.ts';
-import { detectRenames } from '../../shared/diff/renames.ts';
-import type { Diffstat } from '../../shared/format/fields.ts';
-import type { ObjectReader } from '../../shared/git/object.ts';
-import { readInBatches } from '../../shared/git/readers.ts';
-import type { ObjectId } from '../../shared/ids.ts';
-import type { ObservedChange } from '../../shared/review/assess.ts';
-import { contentFlags } from '../../shared/review/content-flags.ts';
-import type { ContentFlag } from '../../shared/review/vocabulary.ts';
+import { composeChanges, type FileChange, type TreeChange } from '../diff/change.ts';
+import { blobIds } from '../diff/content.ts';
+import { type CountedChange, countChanges } from '../diff/count-changes.ts';
+import { diffTrees } from '../diff/diff-trees.ts';
+import { detectRenames } from '../diff/renames.ts';
+import type { Diffstat } from '../format/fields.ts';
+import type { ObjectReader } from '../git/object.ts';
+import { readInBatches } from '../git/readers.ts';
+import type { ObjectId } from '../ids.ts';
+import type { ObservedChange } from '../review/assess.ts';
+import { contentFlags } from '../review/content-flags.ts';
+import type { ContentFlag } from '../review/vocabulary.ts';
 
 export type ChangedFile = CountedChange & { content_flags: ContentFlag[] };
 

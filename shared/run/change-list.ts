@@ -1,14 +1,12 @@
-import { blobIds } from '../../shared/diff/content.ts';
-import { hasCode } from '../../shared/errors.ts';
-import type { ObjectReader } from '../../shared/git/object.ts';
-import type { RunId } from '../../shared/ids.ts';
-import { assessRepository, type Findings, type Rules } from '../../shared/review/assess.ts';
-import { historyOf, type PathSets, pathSetsBetween } from '../../shared/run/path-sets.ts';
-import { rulesOf } from '../../shared/run/rules.ts';
-import type { Checkpoint, Repository, Timeline } from '../../shared/run/timeline.ts';
+import { blobIds } from '../diff/content.ts';
+import { hasCode } from '../errors.ts';
+import type { ObjectReader } from '../git/object.ts';
+import { assessRepository, type Findings, type Rules } from '../review/assess.ts';
 import { advanceFiles, type ChangedFile, filesBetween, observed } from './changed-files.ts';
+import { historyOf, type PathSets, pathSetsBetween } from './path-sets.ts';
 import type { CheckpointRef, Obstacle } from './records.ts';
-import { repositoryKey } from './repository-index.ts';
+import { rulesOf } from './rules.ts';
+import type { Checkpoint, Repository, Timeline } from './timeline.ts';
 
 /** A repository's change from its first checkpoint to its latest, with all that a review of it needs. */
 export interface ChangeList {
@@ -25,8 +23,6 @@ export interface ChangeList {
 
 /** Each try may read two whole trees, so of many machines only the last few are tried. */
 const MAX_SEAMS_TRIED = 4;
-
-export const changeListKey = (run: RunId, name: string): string => repositoryKey(run, name, 'changes.gz');
 
 export const refTo = ({ id, sha, tree_sha }: CheckpointRef): CheckpointRef => ({ id, sha, tree_sha });
 
