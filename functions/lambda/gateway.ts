@@ -21,16 +21,18 @@ function requestOf(event: APIGatewayProxyEventV2): Request {
   return new Request(`https://${domainName}${path}?${event.rawQueryString}`, { method: http.method, headers, body });
 }
 
-function tooLarge(size: number): Response {
+/** It keeps the first answer's request id and CORS headers, without which a browser hides the reason. */
+function tooLarge(size: number, { headers }: Response): Response {
   const message = `The answer has ${size} bytes, and Lambda carries ${MAX_ANSWER_BYTES}. Ask for less, with limit or Range.`;
   const { status, body } = errorAnswer(new RundiffError('over_limit', 'answer_too_large', message));
-  return Response.json(body, { status });
+  const kept = [...headers].filter(([name]) => /^(x-|access-control-|vary$)/.test(name));
+  return Response.json(body, { status, headers: kept });
 }
 
 /** Always base64: a diff's bytes need not be UTF-8, whatever its content type. */
 async function resultOf(response: Response): Promise<APIGatewayProxyStructuredResultV2> {
   const bytes = Buffer.from(await response.arrayBuffer());
-  if (bytes.length > MAX_ANSWER_BYTES) return resultOf(tooLarge(bytes.length));
+  if (bytes.length > MAX_ANSWER_BYTES) return resultOf(tooLarge(bytes.length, response));
   return {
     statusCode: response.status,
     headers: Object.fromEntries(response.headers),

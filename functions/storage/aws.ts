@@ -1,10 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RundiffError } from '../../shared/errors.ts';
 
+/** A wait for a free socket counts against the time to connect, and the SDK's 50 are too few. Lambda has 1,024. */
+const POOL = { maxSockets: 256 };
+
 /** The SDK waits for ever by default. Three tries of this length fit in the 30 seconds that API Gateway allows. */
 export const AWS_CLIENT_SETTINGS = {
   maxAttempts: 3,
-  requestHandler: { connectionTimeout: 2000, socketTimeout: 8000 },
+  requestHandler: { connectionTimeout: 2000, socketTimeout: 8000, httpAgent: POOL, httpsAgent: POOL },
 } as const;
 
 const THROTTLED = /Throttl|ThroughputExceeded|RequestLimitExceeded|SlowDown|RequestTimeout|OperationAborted/;

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, RequestListener } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 
-const LAMBDA_PAYLOAD_BYTES = 6 * 1024 * 1024;
+export const LAMBDA_PAYLOAD_BYTES = 6 * 1024 * 1024;
 
 /** Payload format 2.0, as an HTTP API sends it: the path decoded, and a body in base64 unless its type is text. */
 async function eventOf(request: IncomingMessage) {

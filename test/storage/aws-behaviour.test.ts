@@ -71,6 +71,29 @@ describe('S3', () => {
     await expect(store.stream('k').then(buffer)).rejects.toMatchObject(UNAVAILABLE);
   });
 
+  it('has a whole wave of reads under way at once, where the SDK would queue them and time out', async () => {
+    const held = [];
+    const { store, requests } = await answering((response) => {
+      if (held.push(response) === 200) for (const each of held) each.end('x');
+    });
+    await Promise.all(Array.from({ length: 200 }, (_, at) => store.get(`k${at}`)));
+    expect(requests).toHaveLength(200);
+  });
+
+  it('tells a version that a lock keeps from a missing right to delete it', async () => {
+    const versions = xml(
+      200,
+      '<ListVersionsResult><Version><Key>k</Key><VersionId>v</VersionId></Version></ListVersionsResult>',
+    );
+    const locked = xml(
+      403,
+      '<Error><Code>AccessDenied</Code><Message>Access Denied because object protected by object lock.</Message></Error>',
+    );
+    const { store } = await answering(versions, locked, versions, s3Error(403, 'AccessDenied'));
+    expect(await store.delete('k')).toBe(false);
+    await expect(store.delete('k')).rejects.toMatchObject({ code: 'storage_refused' });
+  });
+
   it('follows a listing across pages, empty ones included', async () => {
     const page = (name, next) => {
       const contents = name ? `<Contents><Key>${name}</Key></Contents>` : '';
