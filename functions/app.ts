@@ -4,6 +4,7 @@ import { healthRoute, openApiRoute } from './routes/health.ts';
 import { keyRoutes } from './routes/keys.ts';
 import { secretRoutes } from './routes/secrets.ts';
 import { tokenRoutes } from './routes/tokens.ts';
+import { uploadRoutes } from './routes/uploads.ts';
 import type { Services } from './services.ts';
 
 export const ROUTES: readonly Route[] = [
@@ -12,6 +13,7 @@ export const ROUTES: readonly Route[] = [
   ...tokenRoutes,
   ...secretRoutes,
   ...keyRoutes,
+  ...uploadRoutes,
 ];
 
 /** The whole API, or the part of it that one Lambda serves. */

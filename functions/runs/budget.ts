@@ -7,6 +7,8 @@ export class OverBudget extends Error {}
 /** A call to the bucket, and one object however small, take about as long as working through this many bytes. */
 const REQUEST_BYTES = 16 * KiB;
 const OBJECT_BYTES = 256;
+/** A few bytes of a pack or a manifest can stand for a whole object or path. */
+const UPLOAD_WEIGHT = 8;
 
 /** Counts work in bytes, before it is done. */
 export class Budget {
@@ -19,6 +21,10 @@ export class Budget {
 
   spendOnRequest(bytes: number): void {
     this.spend(REQUEST_BYTES + bytes);
+  }
+
+  spendOnUpload(bytes: number): void {
+    this.spendOnRequest(UPLOAD_WEIGHT * bytes);
   }
 
   meter(reader: ObjectReader): ObjectReader {

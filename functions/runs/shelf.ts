@@ -43,7 +43,7 @@ export class Shelf {
 
   /** Reads and checks every byte. */
   async inspect(bundle: StoredObject): Promise<IndexedBundle & { index: ObjectIndex }> {
-    this.budget.spendOnRequest(bundle.size);
+    this.budget.spendOnUpload(bundle.size);
     const source =
       bundle.size <= LIGHT_BYTES
         ? bufferSource(await this.fetchWhole(bundle))
