@@ -3,7 +3,6 @@ import { diffTrees } from '../../shared/diff/diff-trees.ts';
 import { detectRenames } from '../../shared/diff/renames.ts';
 import type { Diffstat } from '../../shared/format/fields.ts';
 import type { CheckpointEvent } from '../../shared/format/manifest.ts';
-import { parseCommit } from '../../shared/git/commit.ts';
 import type { ObjectReader } from '../../shared/git/object.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import type { ObjectId } from '../../shared/ids.ts';
@@ -69,8 +68,6 @@ export async function publishCheckpoint(
   tools: TreeTools,
 ): Promise<OutboxItem> {
   const { tip } = leg;
-  const head = tip ? undefined : await objects.contentIfPresent(checkpoint.head_sha);
-  if (head) leg.headTree = parseCommit(head).tree;
   const before = pathSetsOf(leg);
   const tree = await new PublishedTree(leg, objects, tools).of(rawTree);
   noteOmissions(leg, checkpoint.omitted);

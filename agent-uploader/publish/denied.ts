@@ -42,7 +42,7 @@ export class DeniedFiles {
     return undefined;
   }
 
-  /** What HEAD held at `path` when the leg began. */
+  /** What HEAD held at `path` when the run began. */
   async committedAt(path: GitPath): Promise<ObjectId | null> {
     const entry = this.leg.headTree && (await lookupPath(this.objects.reader, this.leg.headTree, path));
     return entry && entry.mode !== MODE.tree && entry.mode !== MODE.gitlink ? entry.id : null;

@@ -4,6 +4,7 @@ import { JOURNAL_START, readJournal } from '../journal/journal.ts';
 import { Outbox, type OutboxItem } from '../outbox/outbox.ts';
 import { damagedState } from '../state/files.ts';
 import type { Run } from '../state/run.ts';
+import { treeBeforeRun } from './before-run.ts';
 import { publishCheckpoint } from './checkpoint.ts';
 import { maskEvent } from './mask-event.ts';
 import type { OpenClone } from './objects.ts';
@@ -44,6 +45,7 @@ export async function extendRevision(
     if (known.lost) return gapFor(event);
     const objects = open(known.source.commonDir);
     try {
+      if (!known.tip) known.headTree = await treeBeforeRun(objects, event.head_sha, run.id);
       return await publishCheckpoint(event, { number, leg: known, objects, outbox }, tools);
     } catch (error) {
       // One repository that has gone must not hold up the others.

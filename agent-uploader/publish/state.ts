@@ -42,7 +42,7 @@ export interface LegState {
   repository: string;
   remote: string | null;
   source: Source;
-  /** HEAD's tree when the leg began. */
+  /** HEAD's tree when the run began. */
   headTree: ObjectId | null;
   /** The first checkpoint: its event's number, and the paths that its base leaves out. */
   first: { event: number; tree: ObjectId; commit: ObjectId; unshared: GitPath[] } | null;
