@@ -117,6 +117,10 @@ export class Courier {
       this.events.nudge();
       return new Setback('superseded', 'The run was masked anew.');
     }
+    // An address that has worked is not a wrong one: it is this machine that is offline.
+    if (hasCode(error, 'bad_url') && receipts.get('begun')) {
+      return new Setback('service_unreachable', messageOf(error), { cause: error });
+    }
     if (hasCode(error, ...FORGOTTEN) && this.freshStarts++ < MAX_FRESH_STARTS) {
       receipts.forgetAll();
       this.events.nudge();

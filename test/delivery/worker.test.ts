@@ -1,0 +1,35 @@
+import fs from 'node:fs';
+import { expect, test } from 'vitest';
+import { status } from '../../agent-uploader/delivery/status.ts';
+import { isWorkerAlive } from '../../agent-uploader/delivery/wake.ts';
+import { eventually, useService } from './world.ts';
+
+const open = useService();
+
+test('checkpoints are uploaded in the background, through an outage', async () => {
+  const world = await open();
+  world.proxy.fault = () => ({ status: 503 });
+  await world.record('echo more >> README.md');
+  await eventually(() => expect(status(world.run())).toMatchObject({ published: 2, uploading: true, last_error: {} }));
+  expect((await world.machine.try('rundiff status')).stdout).toMatch(/Captured +2 checkpoints.*Stored +nothing/s);
+  world.proxy.fault = () => undefined;
+  await eventually(() => expect(status(world.run())).toMatchObject({ complete: true, last_error: null }));
+  expect(await world.diff()).toBe(await world.localDiff());
+});
+
+test('a worker with a bad token gives way to one with a good token', async () => {
+  const world = await open();
+  await world.start({ RUNDIFF_TOKEN: 'not-a-token' });
+  await eventually(() => expect(status(world.run()).last_error).not.toBeNull());
+  await world.end();
+  await eventually(() => expect(status(world.run())).toMatchObject({ complete: true, last_error: null }));
+});
+
+test('a worker whose run is removed leaves nothing behind', async () => {
+  const world = await open();
+  await world.record('true');
+  const run = world.run();
+  await eventually(() => expect(isWorkerAlive(run)).toBe(true));
+  await world.machine.sh('rundiff push; rundiff prune --keep 0');
+  await eventually(() => expect(fs.existsSync(run.dir)).toBe(false));
+});
