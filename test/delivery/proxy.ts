@@ -36,6 +36,7 @@ export async function startProxy(target: string) {
     fault: (_request: Seen): Fault | Promise<Fault> => undefined,
     steps: () => proxy.seen.map(({ step }) => step),
     bytesPut: () => proxy.seen.reduce((sum, { method, bytes }) => sum + (method === 'PUT' ? bytes : 0), 0),
+    dropConnections: () => server.closeAllConnections(),
     close: () => {
       server.closeAllConnections();
       server.close();
