@@ -68,7 +68,7 @@ export class Storage extends Construct {
       lifecycleRules: [{ expiration: Duration.days(365) }],
     });
     // Each accepted version is locked by itself. A default lock would keep abandoned uploads too.
-    return new Bucket(this, 'Bucket', {
+    const bucket = new Bucket(this, 'Bucket', {
       ...PRIVATE_BUCKET,
       objectOwnership: ObjectOwnership.BUCKET_OWNER_ENFORCED,
       versioned: true,
@@ -82,6 +82,9 @@ export class Storage extends Construct {
         { abortIncompleteMultipartUploadAfter: Duration.days(1) },
       ],
     });
+    // Otherwise a bucket that outlives the stack would take requests without TLS.
+    for (const each of [bucket, accessLogs]) each.policy?.applyRemovalPolicy(RemovalPolicy.RETAIN);
+    return bucket;
   }
 
   private addTable(): Table {

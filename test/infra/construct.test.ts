@@ -2,9 +2,11 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { App, CfnParameter, Stack } from 'aws-cdk-lib';
+import { Queue } from 'aws-cdk-lib/aws-sqs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { ROUTES } from '../../functions/app.ts';
 import { Rundiff } from '../../infra/index.ts';
+import { addRundiffStack } from '../../infra/stack.ts';
 import { buildFunctions, FUNCTION_NAMES, type Synthesized, synthesize } from './synth.ts';
 
 const arn = (service, name) => `arn:aws:${service}:eu-west-1:111122223333:${name}`;
@@ -63,8 +65,8 @@ describe('with no options', () => {
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true },
       TimeToLiveSpecification: { AttributeName: 'expires_at', Enabled: true },
     });
-    const kept = [table, bucketOf(plain), ...plain.all('KMS::Key')];
-    expect(kept.map(({ resource }) => resource.DeletionPolicy)).toEqual(['Retain', 'Retain', 'Retain', 'Retain']);
+    const kept = [table, bucketOf(plain), ...plain.all('KMS::Key'), ...plain.all('S3::BucketPolicy')];
+    expect(kept.map(({ resource }) => resource.DeletionPolicy)).toEqual(Array(6).fill('Retain'));
   });
 
   it('throttles and logs the API, and sends each route to the function that serves it', () => {
@@ -128,6 +130,12 @@ describe('with every option', () => {
   it('makes a new signing key for a new generation', () => {
     expect(signingKeyOf(full).id).not.toBe(signingKeyOf(plain).id);
   });
+});
+
+it('fails the synth on a finding of cdk-nag', () => {
+  const app = new App({ outdir: join(scratch, 'nagged') });
+  new Queue(addRundiffStack(app, {}), 'WithoutTls');
+  expect(() => app.synth()).toThrow('AwsSolutions-SQS4');
 });
 
 describe('options', () => {
