@@ -1,24 +1,28 @@
 import { createHash } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import type { GitPath } from '../../shared/git/path.ts';
+import type { GitConfig } from '../git/config.ts';
 import { joinRecords, splitRecords } from '../git/records.ts';
-import type { Git } from '../git/runner.ts';
-import { type CloneRules, type RuleFile, RuleMirror } from './rules.ts';
+import type { Clone, Git } from '../git/runner.ts';
+import { type RuleFile, RuleMirror, readCloneRules } from './rules.ts';
 
 /** Every attribute rule of a working tree at one time. Contents are Latin-1, so that any bytes pass through JSON. */
 export interface AttributeRules {
   user: string;
   info: string;
+  ignoreCase: boolean;
   files: [path: GitPath, content: string][];
 }
 
 /** Attributes under which a blob may differ from its file although the sizes agree. */
 export const REWRITING = ['filter', 'working-tree-encoding', 'ident'];
 
-export function attributeRules({ user, info }: CloneRules, files: readonly RuleFile[]): AttributeRules {
+export function attributeRules(clone: Clone, config: GitConfig, files: readonly RuleFile[]): AttributeRules {
+  const { user, info } = readCloneRules(clone, config, 'attributes');
   return {
     user: user.toString('latin1'),
     info: info.toString('latin1'),
+    ignoreCase: config.flag('core.ignorecase', false),
     files: files
       .map(({ path, content }): [GitPath, string] => [path, content.toString('latin1')])
       .sort(([a], [b]) => (a < b ? -1 : 1)),
@@ -63,7 +67,7 @@ export class Attributes {
   git(): Git {
     if (!this.mirrored) this.writeMirror();
     this.mirrored = true;
-    return this.mirror.git(this.base);
+    return this.mirror.git(this.base).with({ settings: { 'core.ignoreCase': String(this.rules.ignoreCase) } });
   }
 
   private writeMirror(): void {

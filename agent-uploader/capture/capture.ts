@@ -4,9 +4,10 @@ import { type Head, readHead } from '../git/head.ts';
 import { copyCache, dropCache, loadCache, saveCache } from './cache.ts';
 import { findDirty } from './dirty.ts';
 import { outermost } from './nested.ts';
-import { itemizeIgnored, loadOrigin, saveOrigin, standInKeyFor } from './origin.ts';
+import { itemizeIgnored, loadOrigin, saveOrigin } from './origin.ts';
 import { type Scan, scan } from './scan.ts';
 import { type Session, withSession } from './session.ts';
+import { standInKeysFor } from './stand-in-keys.ts';
 import type { CaptureOptions, Snapshot, WorkTree } from './types.ts';
 
 /**
@@ -19,12 +20,7 @@ export function captureTree(workTree: WorkTree, options: CaptureOptions): Promis
     const head = await headOf(workTree);
     const origin = loadOrigin(stateDir);
     if (!origin) return captureStart(session, head);
-    const scanned = await scan(session, {
-      origin,
-      cache: loadCache(stateDir),
-      standInKey: origin.standInKey,
-      borrow: null,
-    });
+    const scanned = await scan(session, { origin, cache: loadCache(stateDir), keys: origin.keys, borrow: null });
     return finish(session, scanned, head);
   });
 }
@@ -45,15 +41,15 @@ async function captureStart(session: Session, head: Head): Promise<Snapshot> {
   // Only a start's cache is shared: a later one is shaped by its run's past.
   dropCache(stateDir);
   if (options.cacheDir) copyCache(options.cacheDir, stateDir);
-  const standInKey = await standInKeyFor(reader, head.head);
-  const scanned = await scan(session, { origin: null, cache: loadCache(stateDir), standInKey, borrow: () => true });
+  const keys = await standInKeysFor(reader, head.head);
+  const scanned = await scan(session, { origin: null, cache: loadCache(stateDir), keys, borrow: () => true });
   const snapshot = await finish(session, scanned, head);
   const ignored = [...scanned.cache.folders.values()].flatMap((record) => record.ignored ?? []);
   await saveOrigin(stateDir, {
     tree: scanned.tree,
     ignored: itemizeIgnored(workTree.root, ignored, isGenerated),
     attributes: scanned.attributes.rules,
-    standInKey,
+    keys,
   });
   if (options.cacheDir) copyCache(stateDir, options.cacheDir);
   return snapshot;

@@ -1,11 +1,13 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { diffTrees } from '../../shared/diff/diff-trees.ts';
-import { EMPTY_TREE } from '../../shared/git/object.ts';
+import type { ObjectReader } from '../../shared/git/object.ts';
 import { comparePaths, type GitPath, pathToBytes } from '../../shared/git/path.ts';
 import { type Entry, isRegularFile, MODE } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import type { GitConfig } from '../git/config.ts';
+import { treeOfCommit } from '../git/head.ts';
+import type { CloneReader } from '../git/reader.ts';
 import { Attributes } from './attributes.ts';
 import { childPath, diskPath, stampAt, statOf } from './disk.ts';
 import { currentAttributes, type Scan } from './scan.ts';
@@ -27,9 +29,7 @@ export async function findDirty(session: Session, scan: Scan, commit: ObjectId |
   const { tree, cache, config } = scan;
   const { reader } = session;
   const [head] = commit ? await reader.read([commit]) : [];
-  // Only the first line is taken, since old commits may have authors that no parser accepts.
-  const committed = (head?.data.toString('latin1', 'tree '.length, 'tree '.length + 40) ?? EMPTY_TREE) as ObjectId;
-  const changes = await diffTrees(reader, committed, tree);
+  const changes = await diffTrees(lackingAsEmpty(reader), treeOfCommit(head), tree);
   const records = [...cache.folders];
   const dirty = new Set(
     records.flatMap(([folder, { untracked = [] }]) => untracked.map((name) => childPath(folder, name))),
@@ -48,6 +48,15 @@ export async function findDirty(session: Session, scan: Scan, commit: ObjectId |
   const clean = await cleanAfterAll(session, scan, doubts);
   for (const doubt of doubts) if (!clean.has(doubt)) dirty.add(doubt.path);
   return [...dirty].sort(comparePaths);
+}
+
+/** A partial clone may lack HEAD's trees. What is on disk in their place then counts as dirty. */
+function lackingAsEmpty(reader: CloneReader): ObjectReader {
+  return {
+    sizes: async (ids) => (await reader.sizesIfPresent(ids)).map((size) => size ?? 0),
+    read: async (ids) =>
+      (await reader.readIfPresent(ids)).map((tree) => tree ?? { type: 'tree', data: Buffer.alloc(0) }),
+  };
 }
 
 /** Where a file system has no modes or links, git's settings say so, and the difference is not anyone's edit. */

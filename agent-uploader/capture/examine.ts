@@ -7,7 +7,7 @@ import type { CloneReader } from '../git/reader.ts';
 import { diskPath, NO_STAMP, settledStamp, stampOf, statOf } from './disk.ts';
 import type { Member } from './members.ts';
 import { isRefusedName } from './names.ts';
-import { readContent } from './read-file.ts';
+import { MAX_HASHED_BYTES, readContent } from './read-file.ts';
 import type { ObjectSink } from './sink.ts';
 import { type StandInReason, standIn } from './stand-in.ts';
 import type { Sighting } from './stat-index.ts';
@@ -36,7 +36,8 @@ export interface Policy {
   now: bigint;
   maxFileBytes: number;
   standInKey: string;
-  filtered: ReadonlySet<GitPath>;
+  /** The files under a filter, each with the key of its stand-in. */
+  filtered: ReadonlyMap<GitPath, string>;
   reader: CloneReader;
   sink: ObjectSink;
   signal?: AbortSignal | undefined;
@@ -51,12 +52,14 @@ export function recognize(policy: Policy, member: Member, lead: Lead | undefined
   if (typeof stats === 'string' || lead.stamp !== stampOf(stats)) return undefined;
   // Any conversion of line endings changes the size.
   if (lead.borrowed && (lead.blobSize !== Number(stats.size) || !isSurelyReadable(stats))) return undefined;
+  if (lead.borrowed && stats.size > MAX_HASHED_BYTES) return undefined;
   const finding = describe(policy, member, lead.id, stats, lead.stamp);
   return lead.blobSize === null && !finding.reason ? undefined : finding;
 }
 
 /** Reads a file on disk. Null if it has gone. */
 export async function examine(policy: Policy, member: Member): Promise<Finding | null> {
+  policy.signal?.throwIfAborted();
   const path = diskPath(policy.root, member.path);
   const reading = await readContent(path, policy.sink, (size) => !reasonFor(policy, member, MODE.file, size));
   if (typeof reading !== 'string') {
@@ -86,7 +89,7 @@ export async function fromGit(policy: Policy, items: readonly { path: GitPath; e
     const size = sizes[at] ?? null;
     if (mode === MODE.gitlink) return { entry: { mode, id } };
     const reason = reasonFor(policy, { path, name: '', inRefusedFolder: false }, mode, size ?? 0);
-    if (reason) return { ...withStandIn(policy, reason, mode, id), contentId: id };
+    if (reason) return { ...withStandIn(policy, reason, mode, id, path), contentId: id };
     return size === null ? { entry: { mode, id }, reason: 'unavailable' } : { entry: { mode, id } };
   });
 }
@@ -96,7 +99,12 @@ function describe(policy: Policy, member: Member, id: ObjectId, stats: BigIntSta
   const reason = reasonFor(policy, member, mode, Number(stats.size));
   if (!reason) return { entry: { mode, id }, contentId: id, stamp, stats };
   const refused = isRefusedName(member.name, mode === MODE.link ? 'link' : 'file');
-  return { ...withStandIn(policy, reason, mode === MODE.link ? MODE.file : mode, id), contentId: id, stamp, refused };
+  return {
+    ...withStandIn(policy, reason, mode === MODE.link ? MODE.file : mode, id, member.path),
+    contentId: id,
+    stamp,
+    refused,
+  };
 }
 
 function reasonFor(
@@ -111,8 +119,15 @@ function reasonFor(
   return size > maxFileBytes ? 'too_large' : undefined;
 }
 
-function withStandIn({ sink, standInKey }: Policy, reason: StandInReason, mode: Mode, identity: string): Finding {
-  return { entry: { mode, id: sink.addSmall('blob', standIn(reason, identity, standInKey)) }, reason };
+function withStandIn(
+  { sink, standInKey, filtered }: Policy,
+  reason: StandInReason,
+  mode: Mode,
+  identity: string,
+  path?: GitPath,
+): Finding {
+  const key = (path && filtered.get(path)) || standInKey;
+  return { entry: { mode, id: sink.addSmall('blob', standIn(reason, identity, key)) }, reason };
 }
 
 export function modeOf(stats: BigIntStats): Mode {

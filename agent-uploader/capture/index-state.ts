@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { hasCode, messageOf } from '../../shared/errors.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import { type Cache, savePart } from './cache.ts';
-import { settledStamp, statOf } from './disk.ts';
+import { NO_STAMP, settledStamp, statOf } from './disk.ts';
 import type { Session } from './session.ts';
 import { Tracked } from './tracked.ts';
 
@@ -13,6 +14,8 @@ export interface IndexState {
   part: string;
   changedFolders: Iterable<GitPath>;
   tracked: () => Tracked;
+  /** Why git cannot read the index, in which case HEAD's files count as the tracked ones. */
+  damage?: unknown;
 }
 
 export async function readIndexState(
@@ -29,9 +32,15 @@ export async function readIndexState(
   if (stamp && cache?.indexStamp === stamp) {
     return { stamp, part: cache.tracked, changedFolders: [], tracked: () => cached(cache.tracked) };
   }
-  const tracked = await Tracked.read(clone);
+  let damage: unknown;
+  const tracked = await Tracked.read(clone).catch((error) => {
+    // Git does not sync its index, so a crash can leave it torn just when the work most needs keeping.
+    if (!hasCode(error, 'git_failed') || !/index file|bad signature|\/index: /.test(messageOf(error))) throw error;
+    damage = error;
+    return Tracked.readHead(clone);
+  });
   const part = savePart(stateDir, 'tracked', tracked.listing);
   // Mostly `git status` has only refreshed the stat data.
   const changedFolders = !cache || part === cache.tracked ? [] : tracked.foldersChangedSince(cached(cache.tracked));
-  return { stamp, part, changedFolders, tracked: () => tracked };
+  return { stamp: damage ? NO_STAMP : stamp, part, changedFolders, tracked: () => tracked, damage };
 }

@@ -28,7 +28,7 @@ export async function gatherLeads(
 ): Promise<Map<GitPath, Lead>> {
   const [leads, own] = await Promise.all([
     borrow ? borrowedLeads(session, config) : new Map<GitPath, Lead>(),
-    cache ? readSightings(statIndexGit(session, cache)).catch(() => []) : [],
+    cache ? readSightings(statIndexGit(session, cache)) : [],
   ]);
   for (const [path, sighting] of own) leads.set(path, sighting);
   for (const [folder, { watched = [] }] of cache?.folders ?? []) {

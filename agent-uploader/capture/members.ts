@@ -118,8 +118,8 @@ export async function selectMembers(
     if (files.size + folders.size === 0) members.opaque = true;
   } else if (around.sparse) {
     for (const name of tracked.folders) if (!names.has(name)) hold.folder(name, 'absent', false);
-    for (const [name, { skipWorktree }] of tracked.files) {
-      if (skipWorktree && !names.has(name)) hold.file(name, 'absent');
+    for (const [name, entry] of tracked.files) {
+      if (!names.has(name) && around.sparse.leavesOut(visit.path, entry)) hold.file(name, 'absent');
     }
   }
   return members;

@@ -1,13 +1,12 @@
-import { createHash, randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { hasCode } from '../../shared/errors.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { replaceFile, syncPath } from '../git/durable.ts';
-import type { CloneReader } from '../git/reader.ts';
 import type { AttributeRules } from './attributes.ts';
 import { childPath, diskPath, readFolder } from './disk.ts';
+import type { StandInKeys } from './stand-in-keys.ts';
 
 /** What was true when the run began. */
 export interface Origin {
@@ -16,7 +15,7 @@ export interface Origin {
   /** A folder that stands for all that is in it ends in a slash. */
   ignored: string[];
   attributes: AttributeRules;
-  standInKey: string;
+  keys: StandInKeys;
 }
 
 const FILE = 'origin.json';
@@ -34,14 +33,6 @@ export function loadOrigin(stateDir: string): Origin | null {
 export async function saveOrigin(stateDir: string, origin: Origin): Promise<void> {
   replaceFile(join(stateDir, FILE), JSON.stringify(origin), { sync: true });
   await syncPath(stateDir);
-}
-
-/** Every clone of a commit can work this out. A reader of the run cannot: the commit is not uploaded, only its id. */
-export async function standInKeyFor(reader: CloneReader, commit: ObjectId | null): Promise<string> {
-  const [object] = commit ? await reader.read([commit]) : [];
-  return createHash('sha256')
-    .update(object?.data ?? randomBytes(32))
-    .digest('hex');
 }
 
 /** Names the files of each small ignored folder, so that a file made there later can be told from them. */

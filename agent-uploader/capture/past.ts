@@ -61,6 +61,13 @@ export class Past {
     return entries;
   }
 
+  async entryAt(tree: ObjectId, path: GitPath): Promise<TreeEntry | undefined> {
+    let entries = await this.entriesOf(tree);
+    for (const name of path.split('/').slice(0, -1))
+      entries = await this.entriesOf(subtreeOf(entries, name as GitPath));
+    return entries.get(baseName(path));
+  }
+
   /** The names in `folder` that were captured at some time after the start, and not at it. */
   addedIn(folder: GitPath): Names {
     return this.added.get(folder) ?? NO_NAMES;

@@ -3,7 +3,7 @@ import fs, { type BigIntStats } from 'node:fs';
 import { promisify } from 'node:util';
 import { objectId } from '../../shared/git/object.ts';
 import type { ObjectId } from '../../shared/ids.ts';
-import { MiB } from '../../shared/limits.ts';
+import { GiB, MiB } from '../../shared/limits.ts';
 import { type DiskPath, stampOf, statOf, type Unseen, unseen } from './disk.ts';
 import type { ObjectSink } from './sink.ts';
 
@@ -17,6 +17,9 @@ export interface Content {
 
 /** `special` is for whatever is no longer a file or a link. */
 export type Reading = Content | Unseen | 'special';
+
+/** A larger file would hold the agent up for too long, so its stat data stands for its content. */
+export const MAX_HASHED_BYTES = 4 * GiB;
 
 const ATTEMPTS = 3;
 const WHOLE_FILE_BYTES = 8 * MiB;
@@ -34,7 +37,9 @@ export async function readContent(
 ): Promise<Reading> {
   for (let attempt = 1; ; attempt++) {
     const reading = await readOnce(path, sink, keeps);
-    const retry = reading === 'unreadable' || (typeof reading === 'object' && !reading.steady);
+    // Content that is left out is not worth a second read: a torn one tells as well that it changed.
+    const isTorn = typeof reading === 'object' && !reading.steady && keeps(Number(reading.stats.size));
+    const retry = reading === 'unreadable' || isTorn;
     if (!retry || attempt === ATTEMPTS) return reading;
   }
 }
@@ -55,6 +60,9 @@ async function readOnce(path: DiskPath, sink: ObjectSink, keeps: (size: number) 
     if (!stats.isFile()) return 'special';
     const size = Number(stats.size);
     const keeper = keeps(size) ? sink : null;
+    if (!keeper && size > MAX_HASHED_BYTES) {
+      return { id: objectId('blob', Buffer.from(`${size}:${stampOf(stats)}`)), stats, steady: true };
+    }
     const id = await (size <= WHOLE_FILE_BYTES ? readWhole(file, size, keeper) : readInPieces(file, size, keeper));
     return { id, stats, steady: stampOf(fs.fstatSync(file, { bigint: true })) === stampOf(stats) };
   } catch (error) {

@@ -17,7 +17,9 @@ import type { Origin } from './origin.ts';
 import { Past } from './past.ts';
 import { type RuleFile, readCloneRules, readRules } from './rules.ts';
 import type { Session } from './session.ts';
+import { readSparse } from './sparse.ts';
 import { needsNewStatIndex, withAncestors } from './stale.ts';
+import { keysOfFiltered, type StandInKeys } from './stand-in-keys.ts';
 import { StatIndexBuilder } from './stat-index.ts';
 import { ATTRIBUTES_FILE, type Survey, survey } from './survey.ts';
 import { touchUp } from './touch-up.ts';
@@ -27,7 +29,7 @@ export interface ScanRequest {
   /** Null for the run's first capture. */
   origin: Origin | null;
   cache: Cache | null;
-  standInKey: string;
+  keys: StandInKeys;
   /** Which entries of the clone's index may be leads. None once the agent has had its hands on that index. */
   borrow: ((path: GitPath, id: ObjectId) => boolean) | null;
 }
@@ -44,15 +46,22 @@ export interface Scan {
 /** Brings the cache up to date with the disk, or makes one. The objects of its tree are then safe in the clone. */
 export async function scan(session: Session, request: ScanRequest): Promise<Scan> {
   const { workTree, stateDir, now, reader, sink, isGenerated, options } = session;
-  const { origin, cache, standInKey, borrow } = request;
+  const { origin, cache, keys, borrow } = request;
   const [news, config, index, nested] = await Promise.all([
     cache && !needsNewStatIndex(cache, now) ? findNews(session, cache, origin === null) : null,
     GitConfig.read(session.clone),
     readIndexState(session, cache),
     findNested(workTree),
   ]);
-  const sparse = config.flag('core.sparsecheckout', false);
-  const key = JSON.stringify([workTree.root, options.maxFileBytes, options.generated, process.geteuid?.(), sparse]);
+  const sparse = readSparse(workTree, config);
+  if (index.damage && sparse?.needsFlags) throw index.damage;
+  const key = JSON.stringify([
+    workTree.root,
+    options.maxFileBytes,
+    options.generated,
+    process.geteuid?.(),
+    sparse?.key,
+  ]);
   const past = new Past(reader, stateDir, origin);
   const ignoreRules = readCloneRules(workTree, config, 'ignore');
   const ignore = new IgnoreRules(
@@ -87,8 +96,8 @@ export async function scan(session: Session, request: ScanRequest): Promise<Scan
       if (base && base.filters !== filters) return attempt(null);
 
       if (borrow) await dropDoubtfulLeads(leads, attributes, borrow);
-      const filtered = await attributes.pathsWith(['filter'], filters ? pathsOf(surveyed) : []);
-      const policy: Policy = { ...around, ...options, standInKey, filtered, sink };
+      const filtered = await keysOfFiltered(past, keys, attributes, filters ? pathsOf(surveyed) : []);
+      const policy: Policy = { ...around, ...options, standInKey: keys.general, filtered, sink };
       const statIndex = base ? null : new StatIndexBuilder(now);
       await assemble({ policy, past, changed: news?.changed ?? new Set(), leads, statIndex }, surveyed);
       await sink.flush();
@@ -148,5 +157,5 @@ export async function currentAttributes(
       : readRules(diskPath(workTree.root, path));
     if (content) files.push({ path, content });
   }
-  return attributeRules(readCloneRules(workTree, config, 'attributes'), files);
+  return attributeRules(workTree, config, files);
 }

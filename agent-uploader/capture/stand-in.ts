@@ -11,11 +11,11 @@ const STAND_IN = new RegExp(`^\\[rundiff: content not kept \\((${STAND_IN_REASON
 
 /**
  * The line that takes the place of content. `identity` changes when the file does; `key` never leaves the machine, so
- * the line confirms no guess at it. A file that is merely large is no secret, and goes without the key so that its line
- * stays the same from one commit to the next.
+ * the line confirms no guess at it. Where nothing is being hidden the key is left out, so that the line stays the
+ * same from one commit to the next.
  */
 export function standIn(reason: StandInReason, identity: string, key: string): Buffer {
-  const digest = createHmac('sha256', reason === 'too_large' ? '' : key)
+  const digest = createHmac('sha256', reason === 'filtered' || reason === 'bad_name' ? key : '')
     .update(identity)
     .digest('hex');
   return Buffer.from(`[rundiff: content not kept (${reason}) ${digest.slice(0, 32)}]\n`);

@@ -9,12 +9,13 @@ import { attributeRules } from './attributes.ts';
 import { dropCache } from './cache.ts';
 import { finish, headOf } from './capture.ts';
 import { clonedAt } from './cloned-at.ts';
-import { baseName } from './disk.ts';
+import { baseName, readFolder } from './disk.ts';
 import { type Finding, fromGit } from './examine.ts';
-import { type Origin, saveOrigin, standInKeyFor } from './origin.ts';
-import { readCloneRules } from './rules.ts';
+import { type Origin, saveOrigin } from './origin.ts';
+import { Past } from './past.ts';
 import { type Scan, scan } from './scan.ts';
 import { type Session, withSession } from './session.ts';
+import { keysOfFiltered, standInKeysFor } from './stand-in-keys.ts';
 import { ATTRIBUTES_FILE } from './survey.ts';
 import type { CaptureOptions, Snapshot, WorkTree } from './types.ts';
 
@@ -39,7 +40,7 @@ export function startingPoint(workTree: WorkTree, options: CaptureOptions): Prom
     }
     // Files that are as committed are taken from disk, so that no conversion or stand-in later reads as a change.
     const borrow = (path: GitPath, id: ObjectId): boolean => committed.get(path)?.id === id;
-    const scanned = await scan(session, { origin, cache: null, standInKey: origin.standInKey, borrow });
+    const scanned = await scan(session, { origin, cache: null, keys: origin.keys, borrow });
     const start = await revert(
       session,
       scanned,
@@ -52,6 +53,12 @@ export function startingPoint(workTree: WorkTree, options: CaptureOptions): Prom
   });
 }
 
+/** With no commit and no file yet, a repository may be a clone under way, whose start cannot be told. */
+export async function isVacant(workTree: WorkTree): Promise<boolean> {
+  const names = readFolder(workTree.root);
+  return !workTree.plain && typeof names !== 'string' && names.size === 1 && !(await headOf(workTree)).head;
+}
+
 async function filesOf({ git }: Session, commit: ObjectId | null): Promise<Committed> {
   if (!commit) return new Map();
   const listing = await git.run(['diff-tree', '-r', '--raw', '-z', '--no-renames', EMPTY_TREE, `${commit}^{tree}`]);
@@ -59,7 +66,7 @@ async function filesOf({ git }: Session, commit: ObjectId | null): Promise<Commi
 }
 
 async function originAt(
-  { workTree, clone, git, reader }: Session,
+  { workTree, clone, reader }: Session,
   commit: ObjectId | null,
   committed: Committed,
 ): Promise<Origin> {
@@ -69,11 +76,12 @@ async function originAt(
   const blobs = await reader.readIfPresent(sources.map(([, { id }]) => id));
   const files = sources.map(([path], at) => ({ path, content: blobs[at]?.data ?? Buffer.alloc(0) }));
   const config = await GitConfig.read(clone);
+  const keys = await standInKeysFor(reader, commit);
   return {
-    tree: commit ? ((await git.text(['rev-parse', `${commit}^{tree}`])) as ObjectId) : EMPTY_TREE,
+    tree: keys.committedTree,
     ignored: [],
-    attributes: attributeRules(readCloneRules(workTree, config, 'attributes'), files),
-    standInKey: await standInKeyFor(reader, commit),
+    attributes: attributeRules(workTree, config, files),
+    keys,
   };
 }
 
@@ -90,8 +98,13 @@ async function revert(
     committed.has(path) ? [{ path, entry: committed.get(path) as Entry }] : [],
   );
   const paths = items.map(({ path }) => path);
-  const filtered = await scanned.attributes.pathsWith(['filter'], paths);
-  const policy = { ...session, ...options, root: workTree.root, standInKey: origin.standInKey, filtered };
+  const filtered = await keysOfFiltered(
+    new Past(reader, session.stateDir, origin),
+    origin.keys,
+    scanned.attributes,
+    paths,
+  );
+  const policy = { ...session, ...options, root: workTree.root, standInKey: origin.keys.general, filtered };
   const findings = new Map((await fromGit(policy, items)).map((finding, at) => [paths[at] as GitPath, finding]));
   await convertAsCheckedOut(session, scanned, findings);
 

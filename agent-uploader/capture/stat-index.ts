@@ -89,10 +89,10 @@ const WITH_STAT_DATA =
 
 /**
  * What an index says of each file, to the nanosecond. Git does not promise to keep this output as it is; if it changes,
- * nothing matches and every file is read.
+ * or the index is damaged, nothing matches and every file is read.
  */
 export async function readSightings(git: Git): Promise<Map<GitPath, Sighting>> {
-  const text = pathFromBytes(await git.run(['ls-files', '-z', '--stage', '--debug']));
+  const text = pathFromBytes((await git.attempt(['ls-files', '-z', '--stage', '--debug'])).stdout);
   const sightings = new Map<GitPath, Sighting>();
   const pattern = new RegExp(WITH_STAT_DATA);
   for (let match = pattern.exec(text); match; match = pattern.exec(text)) {

@@ -4,6 +4,7 @@ import { setImmediate } from 'node:timers/promises';
 import { type GitPath, isUtf8Path } from '../../shared/git/path.ts';
 import { type Entry, MODE } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
+import { LIMITS } from '../../shared/limits.ts';
 import { readHead } from '../git/head.ts';
 import { cloneAt } from '../git/locate.ts';
 import type { CloneReader } from '../git/reader.ts';
@@ -13,6 +14,7 @@ import { extendChain, type IgnoreChain, type IgnoreRules } from './ignore.ts';
 import { type Members, type Place, selectMembers, type Visit } from './members.ts';
 import type { Past } from './past.ts';
 import { readRules } from './rules.ts';
+import type { Sparse } from './sparse.ts';
 import type { Tracked, TrackedFolder } from './tracked.ts';
 import type { NestedRepository } from './types.ts';
 
@@ -23,7 +25,7 @@ export interface Surroundings {
   tracked: () => Tracked;
   ignore: IgnoreRules;
   past: Past;
-  sparse: boolean;
+  sparse: Sparse | null;
   nested: readonly NestedRepository[];
   isGenerated: (folder: GitPath) => boolean;
 }
@@ -110,6 +112,8 @@ async function list(around: Surroundings, visit: Visit, earlier: FolderRecord | 
 function look({ root, now }: Surroundings, visit: Visit): { place: Place; stamp: string; names: Map<GitPath, Kind> } {
   const nothing = (place: Place, stamp = NO_STAMP): ReturnType<typeof look> => ({ place, stamp, names: new Map() });
   if (visit.place !== 'disk') return nothing(visit.place, visit.place === 'absent' ? 'absent' : NO_STAMP);
+  // A deeper tree could be neither compared nor uploaded.
+  if (visit.path.split('/').length >= LIMITS.tree_depth) return nothing('unreadable');
   const folder = diskPath(root, visit.path);
   const stats = statOf(folder);
   if (typeof stats === 'string') return nothing(stats);
@@ -151,7 +155,7 @@ async function noteRules(
     if (typeof stats !== 'string') {
       record.rules = [...(record.rules ?? []), { name, stamp: settledStamp(stats, now) }];
       if (name === IGNORE_FILE && stats.isFile()) content = readRules(path);
-    } else if (inIndex && (name === ATTRIBUTES_FILE || (sparse && inIndex.skipWorktree))) {
+    } else if (inIndex && (name === ATTRIBUTES_FILE || sparse?.leavesOut(folder, inIndex))) {
       // Here git too falls back on the index.
       record.rules = [...(record.rules ?? []), { name, stamp: 'absent', id: inIndex.id }];
       if (name === IGNORE_FILE) content = (await reader.readIfPresent([inIndex.id]))[0]?.data;

@@ -26,6 +26,13 @@ export class Tracked {
     return new Tracked(await git.run(['ls-files', '-z', '--stage', '-t']));
   }
 
+  /** What the index would be after `git reset`. */
+  static async readHead(git: Git): Promise<Tracked> {
+    const { stdout } = await git.attempt(['ls-tree', '-r', '-z', 'HEAD']);
+    const listing = stdout.toString('latin1').replace(/(\d+) \w+ (\w+)\t([^\0]*\0)/g, 'H $1 $2 0\t$3');
+    return new Tracked(Buffer.from(listing, 'latin1'));
+  }
+
   inFolder(folder: GitPath): TrackedFolder {
     const prefix = pathToBytes(folder ? `${folder}/` : '').toString('latin1');
     const found: TrackedFolder = { files: new Map(), folders: new Set() };

@@ -1,3 +1,5 @@
+import { delimiter, isAbsolute } from 'node:path';
+
 /** These only say where the user's own configuration is. Every other `GIT_*` variable could redirect or reshape a command. */
 const CONFIG_LOCATIONS = new Set(['GIT_CONFIG_GLOBAL', 'GIT_CONFIG_SYSTEM', 'GIT_CONFIG_NOSYSTEM']);
 
@@ -45,5 +47,7 @@ export function gitEnvironment(userConfig: boolean): NodeJS.ProcessEnv {
   const inherited = Object.entries(process.env).filter(
     ([name]) => !name.startsWith('GIT_') || CONFIG_LOCATIONS.has(name),
   );
-  return { ...Object.fromEntries(inherited), ...PINNED_VARIABLES, ...(userConfig ? {} : NO_USER_CONFIG) };
+  // Git starts in the working tree, where a relative entry would find the repository's own `git`.
+  const PATH = process.env.PATH?.split(delimiter).filter(isAbsolute).join(delimiter) || undefined;
+  return { ...Object.fromEntries(inherited), PATH, ...PINNED_VARIABLES, ...(userConfig ? {} : NO_USER_CONFIG) };
 }

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { EMPTY_TREE, type GitObject } from '../../shared/git/object.ts';
 import { isObjectId, type ObjectId } from '../../shared/ids.ts';
 import { type Clone, cloneGit } from './runner.ts';
 
@@ -30,6 +31,11 @@ export async function readHead(clone: Clone): Promise<Head> {
     head: isObjectId(head) ? head : null,
     branch: ON_BRANCH.exec(`ref: ${ref.stdout.toString().trim()}`)?.[1] ?? null,
   };
+}
+
+/** Only the first line is read, since old commits may have authors that no parser accepts. */
+export function treeOfCommit(commit: GitObject | undefined): ObjectId {
+  return (commit?.data.toString('latin1', 'tree '.length, 'tree '.length + 40) ?? EMPTY_TREE) as ObjectId;
 }
 
 /** Empty if the file cannot be read. */

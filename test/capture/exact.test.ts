@@ -62,6 +62,30 @@ const CASES: Record<string, [setup: string, work: string]> = {
     'git config core.splitIndex true; git config core.untrackedCache true; git update-index --index-version 4 --split-index; git status',
     'for i in $(seq 30); do echo $i > f$i; done; git add f1*',
   ],
+  'a torn index': [
+    'echo 1 > t.log; git add -f t.log; git commit -qm log; : > .git/index',
+    'echo junk junk junk junk junk junk junk junk > .git/index; echo 2 >> t.log',
+  ],
+  'a sparse setting with no patterns': [
+    'git config core.sparseCheckout true',
+    'git update-index --skip-worktree README.md; rm README.md',
+  ],
+  'objects borrowed from another clone': [
+    'mv ~/app/.git ~/far.git; rm -r * .gitignore; git clone -q --shared ~/far.git .',
+    'echo 1 >> README.md',
+  ],
+  'a git directory kept elsewhere': [
+    'git init -q --separate-git-dir ~/kept.git; ln -s ~/kept.git .git2; rm .git; mv .git2 .git',
+    'echo 1 >> README.md; git add -A',
+  ],
+  'a rebase that has stopped, then an orphan branch': [
+    'git checkout -qb other; echo theirs > README.md; git commit -qam theirs; git checkout -q main; git rm -q README.md; git commit -qm ours; git rebase other || true',
+    'git add -A; git checkout -q --orphan alone; echo 1 >> src/a.txt',
+  ],
+  'a clone with no trees and no checkout': [
+    'mv .git ~/far.git; rm -r * .gitignore; git -C ~/far.git config uploadpack.allowFilter true; git clone -q -n --filter=tree:0 file://$HOME/far.git .; echo 1 > new',
+    'git checkout -q main',
+  ],
   'odd names': [
     `echo 1 > $'latin\\xff'; mkdir $'d\\xe9' 文件; echo 2 > $'d\\xe9/f'; echo 2 > 文件/😀; echo 2 > 文件/ｚ; echo 3 > __proto__; git add -A`,
     `for f in 'a b' $'t\\tb' $'l\\nb' -rf '[id].ts' 'q"' ':!x' ':(top)y' 'b\\s' $'latin\\xff' $'d\\xe9/\\xfe' 文件/ｚ; do echo x >> "./$f"; done`,
@@ -95,7 +119,7 @@ test('a checkpoint is what is on disk, whatever git has been told', async () => 
   for (const { name, work, box } of boxes) {
     box.enter();
     // An index written now makes none of its entries look racy.
-    box.sh('touch .git/index');
+    box.sh('touch -c .git/index');
     expect.soft(box.files(await box.capture()), `${name}: start`).toEqual(box.disk());
     box.sh(work);
     const before = box.userState();
@@ -130,6 +154,14 @@ test('inherited variables redirect nothing', async () => {
   for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
   expect(box.files(await box.capture())).toEqual(box.disk());
   expect(box.sh('git for-each-ref refs/guild | wc -l; git -C ~/lib for-each-ref refs/guild')).toBe('1');
+});
+
+test("a relative PATH entry does not find the repository's git", async () => {
+  const box = new Sandbox(`${STARTER}; ${HOOK}; mkdir bin; cp ~/hook bin/git`);
+  vi.stubEnv('PATH', `bin:${process.env.PATH}`);
+  const snapshot = await box.capture();
+  vi.unstubAllEnvs();
+  expect(box.files(snapshot)).toEqual(box.disk());
 });
 
 test('a file too large to hold in memory is stored whole', async () => {

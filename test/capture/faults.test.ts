@@ -1,8 +1,9 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { buildSync } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
 import { captureTree, type Snapshot, standInReason, warmTree } from '../../agent-uploader/capture/index.ts';
@@ -105,6 +106,21 @@ test('a kill at any moment leaves the state usable and nothing behind', async ()
       `git fsck --strict --no-dangling; find .git -name 'tmp_*' -o -name '*.lock'; ls ~/state | grep -cE '^(index|tracked)-'`,
     ),
   ).toBe('2');
+});
+
+test('runs in processes of their own share a clone and its cache, beside a repack', async () => {
+  const box = new Sandbox(`${STARTER}; for i in $(seq 100); do echo $i > f$i; done`);
+  const [program, request] = (await childArguments(box, false)) as [string, string];
+  const run = promisify(execFile);
+  const captures = [1, 2, 3, 4].map(async (nth) => {
+    const options = { ...box.options, stateDir: join(box.home, `run${nth}`), cacheDir: join(box.home, 'cache') };
+    const { stdout } = await run(process.execPath, [program, JSON.stringify({ ...JSON.parse(request), options })]);
+    return JSON.parse(stdout);
+  });
+  const repack = run('bash', ['-c', 'for i in 1 2 3 4 5 6; do git gc -q; done; true'], { cwd: box.root });
+  for (const snapshot of await Promise.all(captures)) expect(box.files(snapshot)).toEqual(box.disk());
+  await repack;
+  box.sh('git fsck --strict');
 });
 
 test.each([

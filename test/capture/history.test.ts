@@ -6,6 +6,7 @@ import {
   listRefs,
   startingPoint,
 } from '../../agent-uploader/capture/index.ts';
+import { isVacant } from '../../agent-uploader/capture/starting-point.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { LIB, reasons, Sandbox, STARTER } from './sandbox.ts';
 
@@ -86,6 +87,23 @@ test.each([
   expect(start).toMatchObject({ head: box.sh('git -C ~/origin rev-parse main'), dirty: [] });
   expect(reasons(start)).toEqual({ 'a.key': 'filtered', big: 'too_large' });
   expect(change).toBe('0 1 README.md\n1 0 new\n1 0 src/a.txt');
+});
+
+test('a clone whose files have swapped kinds still starts from its commit', async () => {
+  const box = new Sandbox(`(${ORIGIN}); git clone -q ~/origin .
+    rm -r src README.md; echo 1 > src; mkdir README.md .GIT; touch README.md/x .GIT/y; rm .gitignore; mkfifo .gitignore`);
+  const { start } = await changeSinceStart(box);
+  expect(start).toMatchObject({ tree: box.sh('git rev-parse HEAD^{tree}'), omitted: [] });
+});
+
+test('a repository is vacant until it has a commit or a file', async () => {
+  const box = new Sandbox('git init -q');
+  const workTree = await box.workTree();
+  expect(await isVacant(workTree)).toBe(true);
+  box.sh('touch a');
+  expect(await isVacant(workTree)).toBe(false);
+  box.sh('rm a; git commit -q --allow-empty -m first');
+  expect(await isVacant(workTree)).toBe(false);
 });
 
 test('a repository made in place starts from nothing', async () => {

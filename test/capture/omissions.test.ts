@@ -33,13 +33,37 @@ test('stand-ins follow their files, and agree between clones of one commit', asy
   expect(box.sh('git cat-file --batch-all-objects --batch')).not.toMatch(/secret|SECRET/);
 });
 
-test('the same filtered content gives another stand-in where the commit is not known', async () => {
-  const box = new Sandbox(FILTERED);
-  const first = await box.capture();
+test('a stand-in outlasts other commits, but is keyed to what the reader does not have', async () => {
+  const box = new Sandbox(
+    `${FILTERED}; mkdir d; echo 1 > d/b.key; git add -A; git commit -qm deep; echo secret > new.key`,
+  );
+  const first = box.files(await box.capture());
   box.sh('git commit -q --allow-empty -m other');
-  const second = await box.capture({ stateDir: join(box.home, 'other') });
-  expect(box.files(second)['a.key']).not.toBe(box.files(first)['a.key']);
-  expect(box.files(second).big).toBe(box.files(first).big);
+  const second = box.files(await box.capture({ stateDir: join(box.home, 'other') }));
+  expect(second).toEqual({ ...first, 'new.key': expect.any(String) });
+  expect(new Set([first['a.key'], first['new.key'], second['new.key']]).size).toBe(3);
+});
+
+test('a filter rule matches in any case where git would match it', async () => {
+  const box = new Sandbox(`${FILTERED}; git config core.ignoreCase true; echo secret > B.KEY`);
+  expect(reasons(await box.capture())).toMatchObject({ 'B.KEY': 'filtered' });
+});
+
+test('a file of a terabyte is not read, and its change still shows', async () => {
+  const box = new Sandbox(`${STARTER}; truncate -s 1T disk.img`);
+  const start = await box.capture();
+  expect(reasons(start)).toEqual({ 'disk.img': 'too_large' });
+  expect(await box.checkedCapture()).toEqual(start);
+  box.sh('printf x 1<> disk.img');
+  expect(box.files(await box.checkedCapture())['disk.img']).not.toBe(box.files(start)['disk.img']);
+});
+
+test('folders nested too deep, or under too long a path, cost only themselves', async () => {
+  const box = new Sandbox(`${STARTER}; deep=$(printf 'a/%.0s' {1..520}); mkdir -p $deep; touch $deep/f new
+    for i in {1..22}; do mkdir ${'n'.repeat(200)}; cd n*/; done; touch f`);
+  const start = await box.capture();
+  expect(Object.values(reasons(start))).toEqual(['unreadable', 'unreadable']);
+  expect(box.files(start)).toHaveProperty(['new']);
 });
 
 test('a file may cross the size limit in both directions', async () => {
@@ -141,6 +165,17 @@ test.each(['--cone src', '--sparse-index src', '--no-cone /src/a.txt'])(
     expect((await box.checkedCapture()).dirty).toEqual(['docs/deep/d.md', 'docs/new', 'src/a.txt']);
   },
 );
+
+test('a cone, not the flags, tells what is left out from what is deleted', async () => {
+  const box = new Sandbox(
+    `${DOCS}; mkdir -p 'docs/[é]/in'; touch 'docs/[é]/in/'{a,b}; git add -A; git commit -qm odd; git sparse-checkout set --skip-checks 'docs/[é]'`,
+  );
+  expect((await box.capture()).dirty).toEqual([]);
+  const gone = ['README.md', 'docs/.gitignore', 'docs/[é]/in/a'];
+  box.sh(`rm '${gone.join("' '")}'; git update-index --skip-worktree '${gone.join("' '")}'
+    git update-index --no-skip-worktree src/a.txt docs/deep/d.md`);
+  expect((await box.checkedCapture()).dirty).toEqual(gone);
+});
 
 test('a partial clone lists what it lacks, and fetches nothing', async () => {
   const box = new Sandbox(`mkdir ~/origin; (cd ~/origin; ${DOCS}; git config uploadpack.allowFilter true)

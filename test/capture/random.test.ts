@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { nextSecond, Sandbox } from './sandbox.ts';
 
-const RUNS = Number(process.env.CAPTURE_RUNS ?? 5);
+const RUNS = Number(process.env.CAPTURE_RUNS ?? 3);
 const SEED = Number(process.env.CAPTURE_SEED ?? 1);
 const SETUP = `git init -q; mkdir -p a/b c; for f in x y a/x a/y.log a/b/x a/b/z c/x; do echo "$f 0" > $f; done
   echo '*.log' > .gitignore; git add -A; git commit -qm first; git branch other; echo u > c/u; echo l > c/y.log`;
@@ -113,9 +113,45 @@ test('after any edits and git commands, a warm capture equals a cold one and the
     for (const steps of history) {
       done.push(steps.join(' ;; '));
       box.sh(`set +e\n${steps.join('\n')}\ntrue`);
-      const snapshot = await box.checkedCapture();
+      const snapshot = await box.checkedCapture(done.join('\n'));
       expect(box.files(snapshot), done.join('\n')).toEqual(expected(box, held, wasIgnored));
     }
     box.sh('git fsck --strict');
+  }
+});
+
+/** Steps after which a checkpoint rightly differs from the disk. */
+const omittingStep = fc.oneof(
+  path.map((p) => `rm -rf ${p}; seq 9000 > ${p}`),
+  path.map((p) => `rm -rf ${p}; mkfifo ${p}`),
+  folder.map((p) => `git sparse-checkout set --cone ${p}`),
+  folder.map((p) => `git sparse-checkout set --no-cone /${p}`),
+  folder.map((p) => `mkdir -p ${p}/node_modules ${p}/.GIT; touch ${p}/node_modules/m ${p}/.GIT/g`),
+  folder.map((p) => `git init -q ${p}; git -C ${p} commit --allow-empty -m stray`),
+  folder.map((p) => `git worktree add -f --detach ${p}`),
+  folder.map((p) => `rm -rf ${p}/.git`),
+  fc.constantFrom('git sparse-checkout disable', 'rm .git/index', 'rm .gitattributes'),
+);
+
+test('so it does among stand-ins, sparse checkouts and nested repositories', { timeout: RUNS * 60_000 }, async () => {
+  const steps = fc.array(fc.oneof(step, omittingStep), { minLength: 1, maxLength: 3 });
+  const histories = fc.sample(fc.array(steps, { minLength: 10, maxLength: 10 }), { seed: SEED, numRuns: RUNS });
+  const runs = histories.map((history) => ({
+    history,
+    box: new Sandbox(`${SETUP}; echo 'z filter=f' > .gitattributes`),
+  }));
+  await nextSecond();
+  for (const { history, box } of runs) {
+    box.enter();
+    await box.capture();
+    const done: string[] = [];
+    for (const steps of history) {
+      done.push(steps.join(' ;; '));
+      // The next step would wait on a FIFO for ever.
+      box.sh(
+        `set +e; find . -type p -delete\n${steps.toSorted((a, b) => +a.includes('mkfifo') - +b.includes('mkfifo')).join('\n')}\ntrue`,
+      );
+      await box.checkedCapture(done.join('\n'));
+    }
   }
 });

@@ -80,11 +80,11 @@ export class Sandbox {
   }
 
   /** A capture that must equal one made with the run's past and no cache. */
-  async checkedCapture() {
+  async checkedCapture(history?: string) {
     const stateDir = join(this.home, 'cold');
     this.sh('rm -rf ~/cold; cp -r ~/state ~/cold; rm -f ~/cold/cache.json');
     const warm = await this.capture();
-    expect(await captureTree(await this.workTree(), { ...this.options, stateDir })).toEqual(warm);
+    expect(await captureTree(await this.workTree(), { ...this.options, stateDir }), history).toEqual(warm);
     return warm;
   }
 
