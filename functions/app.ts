@@ -1,8 +1,11 @@
 import type { Route, ServedBy } from './http/route.ts';
 import { type App, serveRoutes } from './http/shell.ts';
+import { changeRoutes } from './routes/changes.ts';
 import { healthRoute, openApiRoute } from './routes/health.ts';
 import { keyRoutes } from './routes/keys.ts';
+import { runRoutes } from './routes/runs.ts';
 import { secretRoutes } from './routes/secrets.ts';
+import { timelineRoutes } from './routes/timeline.ts';
 import { tokenRoutes } from './routes/tokens.ts';
 import { uploadRoutes } from './routes/uploads.ts';
 import type { Services } from './services.ts';
@@ -13,6 +16,9 @@ export const ROUTES: readonly Route[] = [
   ...tokenRoutes,
   ...secretRoutes,
   ...keyRoutes,
+  ...runRoutes,
+  ...changeRoutes,
+  ...timelineRoutes,
   ...uploadRoutes,
 ];
 

@@ -33,10 +33,22 @@ export const UPDATE_SHARDS = 8;
 /** Rounding a deadline up to this spares a write for most uploads. */
 const LIVE_STEP_MS = 5 * 60_000;
 
+const MAX_PATTERN_DEPTH = 6;
+
 const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
 
 /** Values are hashed, since they may be long and may turn out to hold a secret. */
 export const partitionOf = (facet: Facet, value = ''): string => `${facet}#${digest(value).toString('hex', 0, 16)}`;
+
+/** `host/*`, `host/owner/*` and so on, down to a depth that covers nested groups. */
+function patternsOver(remote: string): string[] {
+  return [...remote.matchAll(/\//g)].slice(0, MAX_PATTERN_DEPTH).map(({ index }) => `${remote.slice(0, index)}/*`);
+}
+
+/** The partition that holds every run of a remote, or of a pattern that ends in `/*`. */
+export function remotePartition(remote: string): string {
+  return partitionOf('remote', remote.endsWith('/*') ? patternsOver(remote).at(-1) : remote);
+}
 
 /** A run's place in every list. It ends each `order`. */
 export const positionOf = (run: Pick<ListedRun, 'id' | 'started_at'>): string => `${run.started_at}#${run.id}`;
@@ -55,10 +67,11 @@ function liveRow(run: ListedRun): ListingRow {
 
 export function listingRows(run: ListedRun): ListingRow[] {
   const shard = String(digest(run.id).readUInt8() % UPDATE_SHARDS);
+  const remotes = run.repos.flatMap(({ remote }) => (remote === null ? [] : [remote, ...patternsOver(remote)]));
   const rows = [
     pointer(run, 'all'),
     pointer(run, 'agent', run.agent_id),
-    ...run.repos.flatMap(({ remote }) => (remote === null ? [] : [pointer(run, 'remote', remote)])),
+    ...remotes.map((remote) => pointer(run, 'remote', remote)),
     ...run.repos.flatMap(({ branch }) => (branch === null ? [] : [pointer(run, 'branch', branch)])),
     ...Object.entries(run.labels).map(([key, value]) => pointer(run, 'label', `${key}=${value}`)),
     { ...pointer(run, 'status', run.status), name: 'list#status' },

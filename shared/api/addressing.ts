@@ -2,6 +2,7 @@
 export const HEADERS = {
   truncated: 'rundiff-truncated',
   nextCursor: 'rundiff-next-cursor',
+  behind: 'rundiff-behind',
   from: 'rundiff-from',
   to: 'rundiff-to',
   checkpoint: 'rundiff-checkpoint',

@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { ATTRIBUTIONS, FILE_FLAGS, FILE_STATUSES } from '../review/vocabulary.ts';
-import { count, nextCursor, pathFields, sha } from './common.ts';
+import { behind, count, nextCursor, pathFields, sha } from './common.ts';
 
 /** The ids of the checkpoints that an answer used. */
-const span = { repository: z.string(), from: z.string(), to: z.string() };
+const span = { repository: z.string(), from: z.string(), to: z.string(), behind };
 
 export const diffAnswer = z
   .object({
@@ -11,6 +11,7 @@ export const diffAnswer = z
     diff: z.string(),
     truncated: z.boolean().describe('Cut at 256 KiB: `next_cursor` gives the next piece'),
     next_cursor: nextCursor,
+    other_repositories: z.array(z.string()).optional().describe('For a task: the other repositories that it changed'),
   })
   .meta({ id: 'Diff' });
 

@@ -8,6 +8,11 @@ export const nextCursor = z.string().nullable().describe('Pass as `cursor` for m
 
 export const diffstat = { files_changed: count, insertions: count, deletions: count };
 
+export const behind = z
+  .enum(['tree_incomplete', 'limit_exceeded', 'corrupt_bundle'])
+  .nullable()
+  .describe('Why the change cannot be worked out up to its latest checkpoint; null where it can');
+
 /** `path` has U+FFFD for each byte that is not UTF-8; `path_base64` then gives the bytes. */
 export const pathFields = { path: z.string(), path_base64: z.string().optional() };
 

@@ -12,7 +12,7 @@ export const review = z
     note: z.string().nullable(),
     at: time,
     checkpoints: z.array(z.object({ repository: z.string(), id: z.string(), sha })),
-    stale: z.boolean().describe("The run's files have changed since"),
+    stale: z.boolean().describe('The run has taken a checkpoint since'),
   })
   .meta({ id: 'Review' });
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { RUN_FLAGS, RUN_STATUSES, SCOPE_VERDICTS } from '../review/vocabulary.ts';
-import { count, diffstat, nextCursor, omission, repositoryPath, sha, time } from './common.ts';
+import { behind, count, diffstat, nextCursor, omission, repositoryPath, sha, time } from './common.ts';
 import { review } from './reviews.ts';
 import { gap, generation, testRun } from './timeline.ts';
 
@@ -16,6 +16,7 @@ export const repositorySummary = z
     end_checkpoint: z.string(),
     ...diffstat,
     provisional: z.boolean().describe('A generation is open, so the end is the latest checkpoint'),
+    behind,
     omitted_total: count,
     tested: z
       .enum(['passed', 'failed', 'timed_out', 'untested'])

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { CHECKPOINT_KINDS } from '../format/manifest.ts';
-import { diffstat, nextCursor, sha, time } from './common.ts';
+import { behind, diffstat, nextCursor, sha, time } from './common.ts';
 
 export const generation = z
   .object({
@@ -25,6 +25,7 @@ export const task = z
     start_checkpoint: z.string().nullable(),
     end_checkpoint: z.string().nullable(),
     ...diffstat,
+    behind,
     prompt: z.string().nullable(),
     reply: z.string().nullable(),
     recovered: z.boolean().describe('It was cut short, and `rundiff recover` ended it'),

@@ -4,7 +4,7 @@ import type { OmittedPath, Page, RepositoryPath } from '../api/common.ts';
 import type { MatchAnswer, MatchRequest, Review, ReviewRequest } from '../api/reviews.ts';
 import type { Repository, Run, RunSummary } from '../api/runs.ts';
 import type { Checkpoint, Gap, Generation, Task, TestRun } from '../api/timeline.ts';
-import type { PathList } from '../review/vocabulary.ts';
+import type { FileFlag, PathList } from '../review/vocabulary.ts';
 import { Listing } from './listing.ts';
 import type { DiffOptions, DiffTarget, FileFilter, FileName, RunFilter, Span } from './queries.ts';
 import { type ClientOptions, type Query, Transport } from './transport.ts';
@@ -22,7 +22,9 @@ function ofRepository(run: string, repository: string, route: string, query: Que
 }
 
 function ofDiff(run: string, target: DiffTarget, options: DiffOptions): Address {
-  if ('task' in target) return ofRun(run, `tasks/${encodeURIComponent(target.task)}/diff`, options);
+  if ('task' in target) {
+    return ofRun(run, `tasks/${encodeURIComponent(target.task)}/diff`, { ...options, repository: target.repository });
+  }
   return ofRepository(run, target.repository, 'diff', { ...options, from: target.from, to: target.to });
 }
 
@@ -73,7 +75,7 @@ export class RundiffClient {
   }
 
   /** The whole of a list that the run's record cuts short. */
-  paths(run: string, list: PathList): Listing<'paths', RepositoryPath> {
+  paths(run: string, list: PathList | FileFlag): Listing<'paths', RepositoryPath> {
     return this.list('paths', ofRun(run, `paths/${list}`));
   }
 

@@ -23,6 +23,6 @@ export type FileName = { path?: string; path_base64?: string };
 export type DiffOptions = FileName & { context?: number; ignore_whitespace?: boolean; cursor?: string | null };
 
 /** A repository's diff between two checkpoints, or a task's. */
-export type DiffTarget = (Span & { repository: string }) | { task: string };
+export type DiffTarget = (Span & { repository: string }) | { task: string; repository?: string };
 
 export type FileFilter = Span & { flag?: FileFlag };

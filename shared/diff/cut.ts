@@ -1,3 +1,5 @@
+import { createHash } from 'node:crypto';
+import { RundiffError } from '../errors.ts';
 import type { ObjectReader } from '../git/object.ts';
 import { DIFF_CAP_BYTES, KiB } from '../limits.ts';
 import type { FileChange } from './change.ts';
@@ -8,6 +10,8 @@ import { type PatchOptions, writePatch } from './write-patch.ts';
 export interface PatchPosition {
   file: number;
   offset: number;
+  /** Of that part. An offset into it means nothing once a new secret has changed its bytes. */
+  digest?: string;
 }
 
 export interface CutOptions extends PatchOptions {
@@ -27,6 +31,14 @@ export interface PatchPiece {
 /** The most of a piece that is given up in order to end on a whole line. */
 const MAX_DROPPED_BYTES = 4 * KiB;
 
+const digestOf = (part: Buffer): string => createHash('sha256').update(part).digest('base64url').slice(0, 12);
+
+function checkUnchanged(part: Buffer, { digest }: PatchPosition): void {
+  if (digest === undefined || digest === digestOf(part)) return;
+  const message = 'What is redacted in this diff has changed since its last piece. Start again without a cursor.';
+  throw new RundiffError('conflict', 'stale_cursor', message);
+}
+
 /** One piece of a patch, of at most 256 KiB. Files before `from` and after the cut are not compared. */
 export async function cutPatch(
   reader: ObjectReader,
@@ -35,8 +47,11 @@ export async function cutPatch(
 ): Promise<PatchPiece> {
   const from = options.from ?? { file: 0, offset: 0 };
   const parts: Buffer[] = [];
+  const wholeParts: Buffer[] = [];
   let gathered = 0;
   for await (const whole of writePatch(reader, files.slice(from.file), options)) {
+    if (parts.length === 0) checkUnchanged(whole, from);
+    wholeParts.push(whole);
     const part = parts.length === 0 ? whole.subarray(from.offset) : whole;
     parts.push(part);
     gathered += part.length;
@@ -50,10 +65,9 @@ export async function cutPatch(
   let nth = 0;
   let offset = end;
   while (offset >= (parts[nth] as Buffer).length) offset -= (parts[nth++] as Buffer).length;
-  return {
-    bytes: bytes.subarray(0, end),
-    next: { file: from.file + nth, offset: nth === 0 ? from.offset + offset : offset },
-  };
+  const next: PatchPosition = { file: from.file + nth, offset: nth === 0 ? from.offset + offset : offset };
+  if (next.offset > 0) next.digest = digestOf(wholeParts[nth] as Buffer);
+  return { bytes: bytes.subarray(0, end), next };
 }
 
 function pieceEnd(bytes: Buffer, raw: boolean): number {

@@ -57,6 +57,7 @@ export function describeRun(timeline: Timeline, repos: RepositoryRecord[]): RunR
     prompt: prompt && wholeWords(prompt, PROMPT_PREVIEW_LENGTH),
     scope_declared: generations.some(({ start }) => start?.scope.length),
     claims_declared: timeline.claims !== null,
+    end_missed: timeline.gaps.some(({ kind }) => kind === 'start' || kind === 'end'),
     discontinuous_total: generations.filter(({ discontinuous }) => discontinuous).length,
     gaps_total: timeline.gaps.length,
     tasks_total: tasks.length,

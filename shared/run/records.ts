@@ -64,6 +64,8 @@ export interface RunRecord {
   prompt: string | null;
   scope_declared: boolean;
   claims_declared: boolean;
+  /** A generation's start or end checkpoint could not be taken, so a change may have gone unseen. */
+  end_missed: boolean;
   discontinuous_total: number;
   gaps_total: number;
   tasks_total: number;

@@ -1,0 +1,52 @@
+import type * as api from '../api/changes.ts';
+import type { FileChange } from '../diff/change.ts';
+import { blobIds, sideContent } from '../diff/content.ts';
+import { type ObjectReader, objectId } from '../git/object.ts';
+import { readInBatches } from '../git/readers.ts';
+import { type ChangedFile, observed } from '../run/changed-files.ts';
+import type { Annotation, ObservedChange } from './assess.ts';
+import type { Lens } from './lens.ts';
+
+/**
+ * The files at or under any of `paths`, by their old name or their new. Names are compared as the reader sees them, so
+ * that asking for one confirms no guess at a secret in it.
+ */
+export function filesUnder<File extends FileChange>(lens: Lens, files: File[], paths: readonly string[]): File[] {
+  if (paths.length === 0) return files;
+  const namesOf = ({ path, oldPath }: File) => (oldPath === null ? [path] : [path, oldPath]);
+  const shown = lens.pathRedactor(files.flatMap(namesOf));
+  const folders = paths.map((path) => (path.endsWith('/') ? path : `${path}/`));
+  const isWanted = (name: string): boolean => paths.includes(name) || folders.some((folder) => name.startsWith(folder));
+  return files.filter((file) => namesOf(file).map(shown).some(isWanted));
+}
+
+/** Size and fingerprint are of the redacted content, so each file is read. Nothing is read ahead. */
+export async function* presentFiles(
+  lens: Lens,
+  objects: ObjectReader,
+  files: readonly ChangedFile[],
+  annotate: (change: ObservedChange) => Annotation,
+): AsyncGenerator<api.ChangedFile> {
+  for await (const { items, content } of readInBatches(objects, 'blob', files, (file) => blobIds(file.new))) {
+    for (const file of items) {
+      const change = observed(file);
+      const stored = sideContent(file.new, content);
+      const shown = lens.redactor.content(stored);
+      const old = file.oldPath && lens.path(file.oldPath);
+      yield {
+        ...lens.path(file.path),
+        old_path: old?.path ?? null,
+        ...(old?.path_base64 && { old_path_base64: old.path_base64 }),
+        status: file.status,
+        old_mode: change.old_mode,
+        mode: change.mode,
+        insertions: file.insertions,
+        deletions: file.deletions,
+        binary: file.binary,
+        size: file.new && (shown === stored ? file.size : shown.length),
+        fingerprint: file.new && (shown === stored ? file.new.id : objectId('blob', shown)),
+        ...annotate(change),
+      };
+    }
+  }
+}
