@@ -30,7 +30,7 @@ async function runWithoutCommand(table: CommandTable, [first, second]: string[],
     return EXIT.done;
   }
   const isHelp = (word?: string): boolean => word === '--help' || word === '-h';
-  const family = Object.keys(table).filter((name) => name.startsWith(`${first} `));
+  const family = Object.keys(table).filter((name) => name.startsWith(`${first} `) && table[name]?.group);
   if (family.length && !isHelp(second)) throw usageError(`Choose one of: ${family.join(', ')}.`);
   if (first !== undefined && !family.length && !isHelp(first)) {
     throw usageError(

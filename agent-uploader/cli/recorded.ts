@@ -36,13 +36,15 @@ function summaryLine({ files, total }: ChangeSummary, withRepository: boolean): 
 }
 
 /** One line on what a task changed. The checkpoint is already safe, so a failure here costs only the line. */
-export async function reportChanges(run: Run, spans: Span[], out: Output): Promise<void> {
-  if (spans.length === 0) return;
+export async function describeChanges(run: Run, spans: Span[]): Promise<string> {
   const { summarize } = await import('../lifecycle/changes.ts');
   const withRepository = spans.some((span) => span !== spans[0] && span.from !== span.to);
-  const line = await summarize(run, spans).then(
+  return summarize(run, spans).then(
     (summary) => summaryLine(summary, withRepository),
     () => 'Changed: some files (see `rundiff diff`)',
   );
-  out.progress(line);
+}
+
+export async function reportChanges(run: Run, spans: Span[], out: Output): Promise<void> {
+  if (spans.length > 0) out.progress(await describeChanges(run, spans));
 }

@@ -10,7 +10,13 @@ import { withTrailers } from '../trailers/relay-hooks.ts';
 import type { Output } from './output.ts';
 import { gapNotice } from './recorded.ts';
 
-/** What `run` and `exec` share: trouble with a checkpoint is said once in a run, and never keeps CMD from running. */
+/** Gives `code` back. A git that hangs, and was given up on, must not keep the process alive. */
+export function finish(code: number): number {
+  setTimeout(() => process.exit(code), 200).unref();
+  return code;
+}
+
+/** What `run`, `exec` and hooks share: trouble with a checkpoint is said once in a run, and never keeps CMD from running. */
 export class Wrapping {
   private readonly said = new Set<string>();
   readonly onNotice = (message: string): void => this.out.notice(message);
@@ -18,7 +24,7 @@ export class Wrapping {
   constructor(
     private readonly settings: Settings,
     private readonly id: RunId,
-    private readonly out: Output,
+    private readonly out: Pick<Output, 'notice'>,
   ) {}
 
   /** Null if the run's state could not be made. */
@@ -44,7 +50,7 @@ export class Wrapping {
     return step.catch((error: unknown) => this.failed(error));
   }
 
-  report(recorded: Recorded | null | undefined): void {
+  report(recorded: Pick<Recorded, 'gaps'> | null | undefined): void {
     for (const gap of recorded?.gaps ?? []) {
       if (!gap.reason.startsWith("The task's start was missed")) this.once(gapNotice(gap));
     }
@@ -60,12 +66,6 @@ export class Wrapping {
       if (run) this.once(`Commits will get no trailers: ${messageOf(explainDiskError(error))}`);
       return env;
     }
-  }
-
-  /** Gives `code` back. A git that hangs, and was given up on, must not keep the process alive. */
-  finish(code: number): number {
-    setTimeout(() => process.exit(code), 200).unref();
-    return code;
   }
 
   private failed(error: unknown): null {

@@ -32,7 +32,7 @@ export interface Hold {
 
 const HOLD_PREFIX = 'hold-';
 
-function isHeld(run: Run): boolean {
+export function isHeld(run: Run): boolean {
   const holds = listDir(join(run.dir, 'locks')).filter((name) => name.startsWith(HOLD_PREFIX));
   return holds.filter((name) => isLocked(lockPath(run, name))).length > 0;
 }

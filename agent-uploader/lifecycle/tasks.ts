@@ -146,7 +146,7 @@ function spansOf(run: Run, starts: OpenTask['starts'], events: JournalEvent[]): 
 export function endTask(
   run: Run,
   call: CallId,
-  options: TaskEndOptions,
+  options: TaskEndOptions & Pick<Occasion, 'recovered'>,
 ): Promise<{ recorded: Recorded; spans: Span[] }> {
   return Recording.during(run, options, async (recording) => {
     const task = recording.progress.openTasks.find((open) => open.call === call);
@@ -165,6 +165,7 @@ export function endTask(
     const { starts } = task;
     const events = await closeTask(recording, task, {
       exit_code: options.exitCode,
+      recovered: options.recovered,
       reply: recording.wording.prose(options.reply),
     });
     return { recorded: outcomeOf(run, events), spans: spansOf(run, starts, events) };

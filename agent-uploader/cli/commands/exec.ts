@@ -8,7 +8,7 @@ import { defineCommand } from '../command.ts';
 import { reportChanges } from '../recorded.ts';
 import { OPENING_SETTINGS } from '../recording-flags.ts';
 import { PROMPT_FLAGS, textFlag } from '../text-flags.ts';
-import { Wrapping } from '../wrapping.ts';
+import { finish, Wrapping } from '../wrapping.ts';
 
 export default defineCommand({
   summary: 'Run a command as one task.',
@@ -34,13 +34,13 @@ checkpoint fails or takes too long, CMD runs anyway and the gap is recorded. If 
     const exitCode = await child.run(wrapping.environment());
 
     const { run } = wrapping;
-    if (!run || !started) return wrapping.finish(exitCode);
+    if (!run || !started) return finish(exitCode);
     const ended = await wrapping.after(
       endTask(run, call, { exitCode, signal: deadline(settings.checkpointTimeout), onNotice }),
     );
     started.lock.release();
     wrapping.report(ended?.recorded);
     await reportChanges(run, ended?.spans ?? [], out);
-    return wrapping.finish(exitCode);
+    return finish(exitCode);
   },
 });

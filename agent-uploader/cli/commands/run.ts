@@ -11,7 +11,7 @@ import { inertLine, type Output } from '../output.ts';
 import { hasFailures } from '../recorded.ts';
 import { OPENING_SETTINGS, START_FLAGS, startOptions } from '../recording-flags.ts';
 import { readTextFrom } from '../text-flags.ts';
-import { Wrapping } from '../wrapping.ts';
+import { finish, Wrapping } from '../wrapping.ts';
 
 /** Seconds after SIGTERM by which each step is over. Kubernetes kills at 30. */
 const AFTER_STOP = { command: 15, checkpoint: 22, push: 27 };
@@ -109,6 +109,6 @@ Ctrl-C on a terminal is left to CMD.`,
     const scoped = flags['enforce-scope'] ? await enforceScope(ended && run, out) : EXIT.done;
     const delivered = run ? await deliver(run, flags['require-upload'], lastPush, out) : EXIT.done;
     const captured = !ended || (flags['require-upload'] && hasFailures(ended)) ? EXIT.failed : EXIT.done;
-    return wrapping.finish(exitCode || scoped || captured || delivered);
+    return finish(exitCode || scoped || captured || delivered);
   },
 });

@@ -1,0 +1,72 @@
+import { appendFileSync } from 'node:fs';
+import { text } from 'node:stream/consumers';
+import { messageOf } from '../../../shared/errors.ts';
+import { type HarnessName, HOOK_SECONDS, isHarnessName } from '../../hooks/harnesses.ts';
+import { readEvent } from '../../hooks/payload.ts';
+import { sessionOf } from '../../hooks/session.ts';
+import { recordEvent } from '../../hooks/turns.ts';
+import { deadline } from '../../lifecycle/deadline.ts';
+import { loadSettings } from '../../settings/settings.ts';
+import { explainDiskError } from '../../state/files.ts';
+import { defineCommand, usageError } from '../command.ts';
+import { inert } from '../output.ts';
+import { describeChanges } from '../recorded.ts';
+import { finish, Wrapping } from '../wrapping.ts';
+
+interface Answer {
+  /** For the user. They never reach the model. */
+  lines: string[];
+  /** For the agent's shell, so that git's hook can add the trailers. */
+  env?: Record<string, string>;
+}
+
+async function receive(harness: HarnessName, configFile: string | undefined, answer: Answer): Promise<void> {
+  const { env } = process;
+  const event = readEvent(harness, await text(process.stdin), env);
+  if (!event) return;
+  const settings = loadSettings({ configFile }, { env, cwd: event.folders[0] });
+  const session = sessionOf(event, settings);
+  if (!session) return;
+  answer.env = { RUNDIFF_RUN_ID: session.runId, RUNDIFF_AGENT_ID: session.agentId };
+  if (event.moment === 'session_start') {
+    const exports = Object.entries(answer.env).map(([name, id]) => `export ${name}=${id}\n`);
+    if (env.CLAUDE_ENV_FILE) appendFileSync(env.CLAUDE_ENV_FILE, exports.join(''));
+    return;
+  }
+
+  const notice = (message: string): void => void answer.lines.push(`rundiff: ${message}`);
+  const wrapping = new Wrapping(settings, session.runId, { notice });
+  const signal = deadline(Math.min(settings.checkpointTimeout, HOOK_SECONDS.checkpoints));
+  const outcome = await wrapping.after(recordEvent(session, event, { signal, onNotice: notice }));
+  wrapping.report(outcome);
+  const { run } = wrapping;
+  if (run && outcome?.spans.some(({ from, to }) => from !== to))
+    answer.lines.push(await describeChanges(run, outcome.spans));
+}
+
+/** Plain text would reach the model. Cursor has no message for the user short of blocking the prompt. */
+function spoken(harness: HarnessName, { lines, env }: Answer): object {
+  if (harness === 'cursor') return { continue: true };
+  return {
+    ...(lines.length > 0 && { systemMessage: inert(lines.join('\n')) }),
+    ...(harness === 'opencode' && { env }),
+  };
+}
+
+export default defineCommand({
+  summary: "Record the event that a harness's hook gives on standard input. It always exits with 0.",
+  args: ['HARNESS'],
+  flags: { config: { value: 'FILE', help: 'The config file.' } },
+  examples: ['rundiff hooks install claude-code'],
+  async run({ args: [harness = ''], flags, out }) {
+    if (!isHarnessName(harness)) throw usageError('This is for the hooks that `rundiff hooks install` writes.');
+    setTimeout(() => process.exit(0), HOOK_SECONDS.process * 1000).unref();
+    const answer: Answer = { lines: [] };
+    await receive(harness, flags.config, answer).catch((error: unknown) =>
+      answer.lines.push(`rundiff: ${messageOf(explainDiskError(error))}`),
+    );
+    if (harness === 'cursor') for (const line of answer.lines) out.progress(line);
+    out.line(JSON.stringify(spoken(harness, answer)));
+    return finish(0);
+  },
+});

@@ -1,0 +1,110 @@
+import { isUtf8 } from 'node:buffer';
+import { type Node, type ParseError, parseTree } from 'jsonc-parser';
+import { RundiffError } from '../../shared/errors.ts';
+import { type Harness, HOOK_SECONDS } from './harnesses.ts';
+import { appendValue, member, removeValue, replaceValue } from './json-text.ts';
+import { readHookFile } from './user-file.ts';
+
+/** rundiff's hooks are known by this, wherever the program was when they were installed. */
+const OUR_COMMAND = /\shooks receive (claude-code|codex|gemini|cursor)\b/;
+
+const itemsOf = (list: Node | undefined): Node[] => (list?.type === 'array' && list.children) || [];
+const isOurs = (hook: Node): boolean => OUR_COMMAND.test(member(hook, 'command')?.value ?? '');
+
+/** A harness's settings file, as text. Each edit parses it again, since it moves every later position. */
+export class HarnessSettings {
+  text: string;
+
+  constructor(
+    private readonly harness: Harness,
+    private readonly file: string,
+  ) {
+    const bytes = readHookFile(file) ?? Buffer.alloc(0);
+    if (!isUtf8(bytes) || bytes.includes(0)) throw this.refusal('is not UTF-8 text. Save it as UTF-8');
+    this.text = bytes.toString();
+    this.root();
+  }
+
+  /** The commands of rundiff's hooks. */
+  get commands(): string[] {
+    return this.ours().map((hook) => member(hook, 'command')?.value);
+  }
+
+  get turnsHooksOff(): boolean {
+    const root = this.root();
+    const switches = [member(root, 'hooksConfig'), member(root, 'hooks')].map((each) => member(each, 'enabled'));
+    return member(root, 'disableAllHooks')?.value === true || switches.some((each) => each?.value === false);
+  }
+
+  /** A hook that is there keeps its place and whatever else the user gave it. */
+  install(command: string): void {
+    if (!this.root()) this.text += `${/[^\n\ufeff]$/.test(this.text) ? '\n' : ''}{}\n`;
+    if (this.harness.layout === 'flat' && !member(this.root(), 'version'))
+      this.text = appendValue(this.text, this.root() as Node, 1, 'version');
+    for (const event of Object.keys(this.harness.events)) {
+      const list = this.ensure(() => this.ensure(() => this.root() as Node, 'hooks', {}), event, []);
+      const present = member(this.hooksIn(list).find(isOurs), 'command');
+      if (!present) this.text = appendValue(this.text, list, this.entry(event, command));
+      else if (present.value !== command) this.text = replaceValue(this.text, present, command);
+    }
+  }
+
+  /** A group, an event or the `hooks` member that held nothing else goes too. */
+  remove(): void {
+    for (let [hook] = this.ours(); hook; [hook] = this.ours()) {
+      const isAlone = (node: Node): boolean => node.parent?.children?.length === 1;
+      let doomed = hook;
+      if (this.harness.layout === 'grouped' && isAlone(doomed)) doomed = doomed.parent?.parent?.parent as Node;
+      const event = doomed.parent?.parent as Node;
+      if (isAlone(doomed)) doomed = event;
+      if (doomed === event && isAlone(event) && this.harness.layout === 'grouped') doomed = event.parent as Node;
+      this.text = removeValue(this.text, doomed);
+    }
+  }
+
+  private entry(event: string, command: string): object {
+    const { layout, hurried, ticksPerSecond = 1 } = this.harness;
+    const timeout = HOOK_SECONDS[hurried?.includes(event) ? 'hurried' : 'harness'] * ticksPerSecond;
+    return layout === 'flat' ? { command, timeout } : { hooks: [{ type: 'command', command, timeout }] };
+  }
+
+  private hooksIn(list: Node | undefined): Node[] {
+    const items = itemsOf(list);
+    return this.harness.layout === 'flat' ? items : items.flatMap((group) => itemsOf(member(group, 'hooks')));
+  }
+
+  private ours(): Node[] {
+    const hooks = member(this.root(), 'hooks');
+    const events = (hooks?.type === 'object' && hooks.children) || [];
+    return events.flatMap(({ children }) => this.hooksIn(children?.[1])).filter(isOurs);
+  }
+
+  private ensure(parent: () => Node, name: string, empty: object): Node {
+    const object = parent();
+    const found = member(object, name);
+    const wanted = Array.isArray(empty) ? 'array' : 'object';
+    if (found?.type === wanted) return found;
+    if (found && found.type !== 'null')
+      throw this.refusal(`has a "${name}" at line ${this.lineOf(found.offset)} that is not an ${wanted}. Correct it`);
+    this.text = found ? replaceValue(this.text, found, empty) : appendValue(this.text, object, empty, name);
+    return member(parent(), name) as Node;
+  }
+
+  /** Undefined for a file with nothing in it but comments. */
+  private root(): Node | undefined {
+    const errors: ParseError[] = [];
+    const options = { allowTrailingComma: true, allowEmptyContent: true };
+    const root = parseTree(this.text.replace(/^\ufeff/, ' '), errors, options);
+    if (errors[0]) throw this.refusal(`is not valid JSON at line ${this.lineOf(errors[0].offset)}. Correct it`);
+    if (root && root.type !== 'object') throw this.refusal('does not hold a JSON object. Correct it');
+    return root;
+  }
+
+  private lineOf(offset: number): number {
+    return this.text.slice(0, offset).split('\n').length;
+  }
+
+  private refusal(fault: string): RundiffError {
+    return new RundiffError('failed', 'bad_harness_settings', `${this.file} ${fault}, and try again. It is unchanged.`);
+  }
+}

@@ -1,0 +1,84 @@
+import { join } from 'node:path';
+import { type Environment, userHome } from '../settings/places.ts';
+
+/** What a harness's event means to rundiff. */
+export type Moment = 'session_start' | 'turn_start' | 'reply' | 'turn_end' | 'session_end';
+
+export interface Harness {
+  title: string;
+  /** The user's own settings, or for a plugin the file that rundiff writes. */
+  file(env: Environment): string;
+  /** `grouped` hooks stand in `{ "hooks": [...] }` groups under each event, and `flat` ones directly under it. */
+  layout: 'grouped' | 'flat' | 'plugin';
+  events: Record<string, Moment>;
+  /** What its `timeout` counts in a second. */
+  ticksPerSecond?: number;
+  /** Events for which it allows only a few seconds. */
+  hurried?: readonly string[];
+  afterInstall?: string;
+}
+
+/** Seconds that a harness is asked to wait for a hook. The hook gives up on its checkpoints well before that. */
+export const HOOK_SECONDS = { harness: 150, hurried: 3, checkpoints: 120, process: 140 };
+
+const TABLE = {
+  'claude-code': {
+    title: 'Claude Code',
+    file: (env) => join(env.CLAUDE_CONFIG_DIR || join(userHome(env), '.claude'), 'settings.json'),
+    layout: 'grouped',
+    events: {
+      SessionStart: 'session_start',
+      UserPromptSubmit: 'turn_start',
+      Stop: 'turn_end',
+      StopFailure: 'turn_end',
+      Interrupt: 'turn_end',
+      SessionEnd: 'session_end',
+    },
+    hurried: ['SessionEnd'],
+  },
+  codex: {
+    title: 'Codex',
+    file: (env) => join(env.CODEX_HOME || join(userHome(env), '.codex'), 'hooks.json'),
+    layout: 'grouped',
+    events: { UserPromptSubmit: 'turn_start', Stop: 'turn_end', Interrupt: 'turn_end', SessionEnd: 'session_end' },
+    hurried: ['Interrupt', 'SessionEnd'],
+    afterInstall:
+      'Codex runs no hook until it is trusted. Review them with /hooks, or on an unattended machine pass --dangerously-bypass-hook-trust.',
+  },
+  gemini: {
+    title: 'Gemini CLI',
+    file: (env) => join(env.GEMINI_CLI_HOME || userHome(env), '.gemini/settings.json'),
+    layout: 'grouped',
+    events: { BeforeAgent: 'turn_start', AfterAgent: 'turn_end', SessionEnd: 'session_end' },
+    ticksPerSecond: 1000,
+    hurried: ['SessionEnd'],
+    afterInstall:
+      "Gemini CLI can hide variables from hooks. Name the token file and the secrets file in rundiff's config file, or start it with `rundiff run`.",
+  },
+  cursor: {
+    title: 'Cursor',
+    file: (env) => join(userHome(env), '.cursor/hooks.json'),
+    layout: 'flat',
+    events: {
+      beforeSubmitPrompt: 'turn_start',
+      afterAgentResponse: 'reply',
+      stop: 'turn_end',
+      sessionEnd: 'session_end',
+    },
+  },
+  opencode: {
+    title: 'OpenCode',
+    file: (env) =>
+      join(
+        env.OPENCODE_CONFIG_DIR || join(env.XDG_CONFIG_HOME || join(userHome(env), '.config'), 'opencode'),
+        'plugins/rundiff.js',
+      ),
+    layout: 'plugin',
+    events: { 'chat.message': 'turn_start', 'session.idle': 'turn_end' },
+  },
+} satisfies Record<string, Harness>;
+
+export type HarnessName = keyof typeof TABLE;
+export const HARNESSES: Record<HarnessName, Harness> = TABLE;
+export const HARNESS_NAMES = Object.keys(TABLE) as HarnessName[];
+export const isHarnessName = (name: string): name is HarnessName => Object.hasOwn(TABLE, name);

@@ -1,0 +1,85 @@
+import { existsSync, realpathSync, rmSync } from 'node:fs';
+import { delimiter, isAbsolute, join } from 'node:path';
+import { RundiffError } from '../../shared/errors.ts';
+import type { Environment } from '../settings/places.ts';
+import type { Settings } from '../settings/settings.ts';
+import { programCommand } from '../state/program.ts';
+import { shellQuote } from '../trailers/trailer-script.ts';
+import { HarnessSettings } from './harness-settings.ts';
+import { HARNESSES, type HarnessName } from './harnesses.ts';
+import { commandOfPlugin, PLUGIN_HEADER, pluginSource } from './opencode-plugin.ts';
+import { type HookChange, readHookFile, writeHookFile } from './user-file.ts';
+
+/** A link such as /opt/homebrew/bin/node outlives the version that it points at. */
+function lastingNode(node: string, { PATH = '' }: Environment): string {
+  const links = PATH.split(delimiter).map((folder) => join(folder, 'node'));
+  // fnm's links belong to one shell.
+  const lasts = (link: string): boolean => isAbsolute(link) && !link.includes('multishell');
+  return links.find((link) => lasts(link) && existsSync(link) && realpathSync(link) === node) ?? node;
+}
+
+/** Whole paths, since a harness that is started from a desktop has no PATH to speak of. */
+function hookCommand(name: HarnessName, { env, given }: Settings): string[] {
+  const [node, script] = programCommand();
+  const config = given.configFile ? ['--config', given.configFile] : [];
+  return [lastingNode(node, env), script, 'hooks', 'receive', name, ...config];
+}
+
+/** Exit code 2 would block the prompt, so not even a rundiff that is broken or gone may give one. */
+function shellLine(command: string[]): string {
+  return `${command.map((word) => (/^[\w@./-]+$/.test(word) ? word : shellQuote(word))).join(' ')} || true`;
+}
+
+function wordsOf(line: string): string[] {
+  const words = line.match(/(?:'[^']*'|\\'|[^\s'])+/g) ?? [];
+  return words.map((word) => word.replace(/'([^']*)'|\\(')/g, '$1$2'));
+}
+
+/** Null if there is none. */
+function readPlugin(file: string): string | null {
+  const source = readHookFile(file)?.toString() ?? null;
+  if (source === null || source.startsWith(PLUGIN_HEADER)) return source;
+  const message = `${file} was not written by rundiff, and is unchanged. Move it, or name another file with --file.`;
+  throw new RundiffError('conflict', 'foreign_hook', message);
+}
+
+export function installHarness(name: HarnessName, settings: Settings, file: string): HookChange {
+  const harness = HARNESSES[name];
+  const command = hookCommand(name, settings);
+  const save = (before: string | null, after: string, wasInstalled: boolean): HookChange['result'] => {
+    if (before === after) return 'unchanged';
+    writeHookFile(file, after);
+    return wasInstalled ? 'updated' : 'installed';
+  };
+  if (harness.layout === 'plugin') {
+    const before = readPlugin(file);
+    return { file, result: save(before, pluginSource(command), before !== null) };
+  }
+  const edited = new HarnessSettings(harness, file);
+  const { text: before, commands } = edited;
+  edited.install(shellLine(command));
+  const note = edited.turnsHooksOff
+    ? `${file} turns all hooks off, so nothing is recorded until you turn them on.`
+    : harness.afterInstall;
+  return { file, result: save(before, edited.text, commands.length > 0), note };
+}
+
+export function removeHarness(name: HarnessName, file: string): HookChange {
+  const harness = HARNESSES[name];
+  if (installedCommands(name, file).length === 0) return { file, result: 'unchanged' };
+  if (harness.layout === 'plugin') rmSync(file);
+  else {
+    const edited = new HarnessSettings(harness, file);
+    edited.remove();
+    writeHookFile(file, edited.text);
+  }
+  return { file, result: 'removed' };
+}
+
+/** Each of rundiff's hooks in `file`, as its words. */
+export function installedCommands(name: HarnessName, file: string): string[][] {
+  const harness = HARNESSES[name];
+  if (harness.layout !== 'plugin') return new HarnessSettings(harness, file).commands.map(wordsOf);
+  const source = readPlugin(file);
+  return source === null ? [] : [commandOfPlugin(source)];
+}

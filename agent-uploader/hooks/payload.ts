@@ -1,0 +1,62 @@
+import { RundiffError } from '../../shared/errors.ts';
+import type { Environment } from '../settings/places.ts';
+import { HARNESSES, type HarnessName, type Moment } from './harnesses.ts';
+
+/** What a harness said, in the same words for all of them. */
+export interface HarnessEvent {
+  harness: HarnessName;
+  moment: Moment;
+  session: string;
+  /** The harness's own id for the turn, where it has one. */
+  turn: string | undefined;
+  /** The project's folders, of which there is at least one. */
+  folders: [string, ...string[]];
+  prompt: string | undefined;
+  reply: string | undefined;
+}
+
+const firstText = (...values: unknown[]): string | undefined =>
+  values.find((value): value is string => typeof value === 'string' && value !== '');
+
+/** The message never quotes the input, which holds a prompt that has not been masked. */
+function unreadable(fault: string): RundiffError {
+  return new RundiffError('invalid', 'bad_hook_input', `The hook's input ${fault}, so this turn is not recorded.`);
+}
+
+function parse(input: string): Record<string, unknown> {
+  try {
+    return { ...JSON.parse(input) };
+  } catch {
+    throw unreadable('is not JSON');
+  }
+}
+
+/** Null for an event that is none of rundiff's business. */
+export function readEvent(installedFor: HarnessName, input: string, env: Environment): HarnessEvent | null {
+  const fields = parse(input);
+  // Cursor also runs Claude Code's hooks, with input of its own.
+  const harness = 'cursor_version' in fields ? 'cursor' : installedFor;
+  const name = String(fields.hook_event_name);
+  const { events } =
+    [HARNESSES[harness], HARNESSES[installedFor]].find((each) => Object.hasOwn(each.events, name)) ?? {};
+  const moment = events?.[name];
+  // A subagent works inside its parent's turn.
+  if (!moment || fields.agent_id) return null;
+  const session = firstText(fields.conversation_id, fields.session_id);
+  if (!session) throw unreadable('names no session');
+
+  const roots = Array.isArray(fields.workspace_roots) ? fields.workspace_roots : [];
+  // `cwd` follows the agent's own `cd`.
+  const project = harness === 'claude-code' ? env.CLAUDE_PROJECT_DIR : undefined;
+  const [first = firstText(project, fields.cwd), ...others] = roots.flatMap((root) => firstText(root) ?? []);
+  if (!first) return null;
+  return {
+    harness,
+    moment,
+    session,
+    turn: firstText(fields.generation_id, fields.turn_id, fields.prompt_id),
+    folders: [first, ...others],
+    prompt: firstText(fields.prompt),
+    reply: firstText(fields.last_assistant_message, fields.prompt_response, fields.text),
+  };
+}

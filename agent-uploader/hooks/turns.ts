@@ -1,0 +1,107 @@
+import type { CallId } from '../../shared/ids.ts';
+import { readProgress } from '../journal/progress.ts';
+import { endGeneration, startGeneration } from '../lifecycle/generations.ts';
+import { takeInterim } from '../lifecycle/interim.ts';
+import type { Recorded } from '../lifecycle/outcome.ts';
+import { Recording, type RecordingOptions } from '../lifecycle/recording.ts';
+import { endTask, type Span, startTask } from '../lifecycle/tasks.ts';
+import { withLock } from '../state/lock.ts';
+import { findRun, type Run, requireRun } from '../state/run.ts';
+import type { HarnessEvent } from './payload.ts';
+import { type HookState, hookLock, readHookState, type Session, writeHookState } from './session.ts';
+
+export interface TurnOutcome {
+  gaps: Recorded['gaps'];
+  /** What the turn that has just ended changed. */
+  spans: Span[];
+}
+
+// No harness can be relied on to say that a session is over. So where nobody else has begun a generation, each turn is
+// one: the run is whole after every turn, and what the user edits between turns belongs to no task.
+class Turns {
+  readonly outcome: TurnOutcome = { gaps: [], spans: [] };
+  private readonly state: HookState;
+
+  constructor(
+    private readonly session: Session,
+    private readonly options: RecordingOptions,
+  ) {
+    this.state = readHookState(this.run);
+  }
+
+  private get run(): Run | null {
+    return findRun(this.session.places[0], this.session.runId);
+  }
+
+  async start({ turn: id, prompt }: HarnessEvent): Promise<void> {
+    const { key, runId, places } = this.session;
+    const unended = this.state.open[key];
+    // It is told twice where the hook is installed twice.
+    if (id !== undefined && unended?.id === id) return;
+    if (unended) await this.end(undefined, true);
+    this.outcome.spans = [];
+
+    const opens = !(this.run && readProgress(this.run).generation?.open);
+    if (opens) this.note(await startGeneration(places[0], runId, { ...this.options, prompt }));
+    const run = requireRun(places[0], runId);
+    if (opens) this.state.generation = readProgress(run).generation?.id;
+    // A session can be resumed on another machine, which counts from 1 again.
+    const call = `turn-${++this.state.turns}-${run.machine.slice(0, 6)}`;
+    const calls = places.map((_, at) => (at === 0 ? call : `${call}.${at + 1}`) as CallId);
+    this.state.open[key] = { id, calls };
+    writeHookState(run, this.state);
+    for (const [at, settings] of places.entries()) {
+      const { recorded, lock } = await startTask(settings, runId, calls[at] as CallId, { ...this.options, prompt });
+      lock.release();
+      this.note(recorded);
+    }
+  }
+
+  async keepReply(reply: string | undefined): Promise<void> {
+    const { run, state } = this;
+    const turn = state.open[this.session.key];
+    if (!run || !turn || reply === undefined) return;
+    turn.reply = await Recording.during(run, this.options, async (recording) => {
+      await recording.learnSecrets();
+      return recording.wording.prose(reply);
+    });
+    writeHookState(run, state);
+  }
+
+  /** `missed` says that the turn's own end was never reported. */
+  async end(said: string | undefined, missed: boolean): Promise<void> {
+    const { run, state, options } = this;
+    const turn = state.open[this.session.key];
+    if (!run || (missed && !turn)) return;
+    const reply = said ?? turn?.reply;
+    for (const { call } of readProgress(run).openTasks.filter((task) => turn?.calls.includes(task.call))) {
+      const { recorded, spans } = await endTask(run, call, { ...options, reply, ...(missed && { recovered: true }) });
+      this.note(recorded);
+      this.outcome.spans.push(...spans);
+    }
+    delete state.open[this.session.key];
+    writeHookState(run, state);
+
+    // With no open turn, another hook has made the agent go on after its turn's end, and that work is kept too.
+    const { generation } = readProgress(run);
+    if (generation && generation.id === state.generation && Object.keys(state.open).length === 0)
+      this.note(await endGeneration(run, { ...options, reply }));
+    else if (!turn) this.note((await takeInterim(run, options)).recorded);
+  }
+
+  private note({ gaps }: Recorded): void {
+    this.outcome.gaps.push(...gaps);
+  }
+}
+
+/** Records what a harness has reported. One run's hooks take turns. */
+export function recordEvent(session: Session, event: HarnessEvent, options: RecordingOptions): Promise<TurnOutcome> {
+  const record = async (): Promise<TurnOutcome> => {
+    const turns = new Turns(session, options);
+    if (event.moment === 'turn_start') await turns.start(event);
+    else if (event.moment === 'reply') await turns.keepReply(event.reply);
+    else await turns.end(event.reply, event.moment === 'session_end');
+    return turns.outcome;
+  };
+  return withLock(hookLock(session), record, { signal: options.signal });
+}
