@@ -3,7 +3,7 @@ import { promisify } from 'node:util';
 import { hasCode } from '../../shared/errors.ts';
 
 /** Syncs a file, or the names in a folder. */
-export async function syncPath(path: string): Promise<void> {
+export async function syncPath(path: string | Buffer): Promise<void> {
   let file: number | undefined;
   try {
     file = openSync(path, 'r');

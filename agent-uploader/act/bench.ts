@@ -1,0 +1,105 @@
+import { cpSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Secret } from '../../shared/secrets/secret.ts';
+import { captureTree } from '../capture/capture.ts';
+import { findWorkTree } from '../capture/discover.ts';
+import { ObjectSink } from '../capture/sink.ts';
+import type { Snapshot, WorkTree } from '../capture/types.ts';
+import { objectDirOf, privateGit } from '../git/private.ts';
+import { CloneReader } from '../git/reader.ts';
+import type { Git } from '../git/runner.ts';
+import { ObjectWriter } from '../git/writer.ts';
+import { captureSettings, refuseStateInside } from '../lifecycle/places.ts';
+import { readPlan, settingsUnder } from '../lifecycle/plan.ts';
+import { secretsOf } from '../lifecycle/recording.ts';
+import type { Member } from '../lifecycle/roster.ts';
+import { Wording } from '../lifecycle/wording.ts';
+import { createDenyList, DEFAULT_DENY_PATTERNS } from '../secrets/deny-list.ts';
+import { recallSecrets } from '../secrets/vault.ts';
+import type { Settings } from '../settings/settings.ts';
+import { makePrivateDir, sweepTemps, tempPath } from '../state/files.ts';
+import { withLock } from '../state/lock.ts';
+import { lockPath, type Run } from '../state/run.ts';
+
+/** One clone's objects. */
+export interface Objects {
+  git: Git;
+  reader: CloneReader;
+  sink: ObjectSink;
+}
+
+export const actsDir = (settings: Settings): string => join(settings.home, 'acts');
+
+/** What one command needs while it works: its settings, a scratch folder, and the clones that it has opened. */
+export class Bench {
+  /** Under the run's own limits and lists, where there is a run. */
+  readonly settings: Settings;
+  readonly secrets: readonly Secret[];
+  readonly wording: Wording;
+  readonly isDenied: (path: string) => boolean;
+  private readonly scratch: string;
+  private readonly opened = new Map<string, Objects>();
+  private folders = 0;
+
+  private constructor(
+    settings: Settings,
+    readonly run: Run | null,
+  ) {
+    const plan = run && readPlan(run);
+    this.settings = plan ? settingsUnder(plan, settings) : settings;
+    const { secrets } = secretsOf(this.settings);
+    this.secrets = [...(run ? recallSecrets(run.vaultFile, secrets).secrets : []), ...secrets];
+    this.wording = new Wording(this.secrets);
+    this.isDenied = createDenyList([...DEFAULT_DENY_PATTERNS, ...this.settings.deny]);
+    this.scratch = tempPath(actsDir(settings));
+  }
+
+  static async using<T>(settings: Settings, run: Run | null, work: (bench: Bench) => Promise<T>): Promise<T> {
+    const bench = new Bench(settings, run);
+    sweepTemps(actsDir(settings));
+    try {
+      return await work(bench);
+    } finally {
+      for (const { reader } of bench.opened.values()) reader.close();
+      rmSync(bench.scratch, { recursive: true, force: true, maxRetries: 3 });
+    }
+  }
+
+  /** An empty folder that goes when the command ends. */
+  folder(): string {
+    return makePrivateDir(join(this.scratch, String(this.folders++)));
+  }
+
+  objects(clone: Pick<WorkTree, 'commonDir'>): Objects {
+    let objects = this.opened.get(clone.commonDir);
+    if (!objects) {
+      const git = privateGit(clone, this.folder());
+      const reader = new CloneReader(git);
+      objects = { git, reader, sink: new ObjectSink(reader, new ObjectWriter(objectDirOf(clone))) };
+      this.opened.set(clone.commonDir, objects);
+    }
+    return objects;
+  }
+
+  /** The repository, or else the plain folder, that the command runs in. */
+  async workTreeHere(): Promise<WorkTree> {
+    const workTree = await findWorkTree(this.settings.cwd, { stateDir: this.settings.home });
+    refuseStateInside(this.settings, workTree.root);
+    return workTree;
+  }
+
+  /** The tree as it is now. `stateDir` remembers what was ignored at its first use. */
+  capture(workTree: WorkTree, stateDir: string = this.folder()): Promise<Snapshot> {
+    const { maxFileBytes, generated } = captureSettings(this.settings, workTree.root);
+    return captureTree(workTree, { maxFileBytes, generated, stateDir });
+  }
+
+  /** What the run's next checkpoint would hold. It works on a copy of the run's state, so a preview records nothing. */
+  async peek(run: Run, { leg, workTree }: Member): Promise<Snapshot> {
+    const stateDir = this.folder();
+    await withLock(lockPath(run, 'journal'), () =>
+      cpSync(join(run.treesDir, leg), stateDir, { recursive: true, preserveTimestamps: true }),
+    );
+    return this.capture(workTree, stateDir);
+  }
+}

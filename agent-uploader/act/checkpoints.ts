@@ -1,0 +1,81 @@
+import { hasCode } from '../../shared/errors.ts';
+import type { CheckpointKind } from '../../shared/format/manifest.ts';
+import { isWithin } from '../settings/places.ts';
+import type { Settings } from '../settings/settings.ts';
+import { findCurrentRunId } from '../state/current-run.ts';
+import { findRun } from '../state/run.ts';
+import { Bench } from './bench.ts';
+import { History, type Stretch, type Turn } from './history.ts';
+import { Ledger } from './ledger.ts';
+import { spanOf } from './spans.ts';
+import { undoneTest } from './undo.ts';
+
+/** Every list is newest first. */
+export interface CheckpointList {
+  /** Null where no run was recorded here. */
+  run_id: string | null;
+  turns: {
+    id: string;
+    kind: Turn['kind'];
+    started_at: string;
+    prompt: string | null;
+    /** `open` has no end yet, and `gap` lacks a checkpoint. */
+    state: 'done' | 'undone' | 'open' | 'gap';
+    /** `to` is null for the tree as it is now, and `files_changed` where a checkpoint is missing. */
+    repositories: { name: string; from: string | null; to: string | null; files_changed: number | null }[];
+  }[];
+  checkpoints: {
+    id: string;
+    sha: string;
+    repository: string;
+    kind: CheckpointKind;
+    call_id: string | null;
+    taken_at: string;
+  }[];
+  /** Each holds the files that one command replaced. */
+  safety_checkpoints: { id: string; summary: string; taken_at: string; files: number; cut_short: boolean }[];
+}
+
+export function listCheckpoints(settings: Settings): Promise<CheckpointList> {
+  const id = findCurrentRunId(settings);
+  const run = id && findRun(settings, id);
+  return Bench.using(settings, run, async (bench) => {
+    const ledger = new Ledger(settings);
+    const safe = ledger.acts.filter(
+      ({ trees, state, run: of }) =>
+        state !== 'taken_back' &&
+        trees.some(({ workTree }) => (run && of?.machine === run.machine) || isWithin(settings.cwd, workTree.root)),
+    );
+    const list: CheckpointList = { run_id: run?.id ?? null, turns: [], checkpoints: [], safety_checkpoints: [] };
+    for (const act of safe.reverse()) {
+      const { id, summary, at: taken_at, trees } = act;
+      const files = trees.reduce((sum, { steps }) => sum + steps.length, 0);
+      list.safety_checkpoints.push({ id, summary, taken_at, files, cut_short: ledger.isCutShort(act) });
+    }
+    if (!run) return list;
+
+    const history = new History(run);
+    const turns = history.turns();
+    const isUndone = undoneTest(turns, ledger.of(run));
+    const count = (stretch: Stretch): Promise<number | null> =>
+      spanOf(bench, run, stretch).then(
+        (span) => span?.changes.length ?? null,
+        (error: unknown) => (hasCode(error, 'missing_checkpoint') ? null : Promise.reject(error)),
+      );
+    for (const turn of turns.toReversed()) {
+      const repositories: CheckpointList['turns'][number]['repositories'] = [];
+      for (const stretch of turn.stretches) {
+        const { repository: name, from, to } = stretch;
+        repositories.push({ name, from: from?.sha ?? null, to: to?.sha ?? null, files_changed: await count(stretch) });
+      }
+      const hasGap =
+        turn.stretches.some(({ missed }) => missed) || repositories.some((each) => each.files_changed === null);
+      const state = isUndone(turn) ? 'undone' : !turn.ended ? 'open' : hasGap ? 'gap' : 'done';
+      list.turns.push({ id: turn.id, kind: turn.kind, started_at: turn.at, prompt: turn.prompt, state, repositories });
+    }
+    list.checkpoints = history.points
+      .map(({ id, sha, repository, kind, call_id, at }) => ({ id, sha, repository, kind, call_id, taken_at: at }))
+      .reverse();
+    return list;
+  });
+}

@@ -1,0 +1,141 @@
+import { messageOf, RundiffError } from '../../shared/errors.ts';
+import { isRegularFile } from '../../shared/git/tree.ts';
+import { readRoster } from '../lifecycle/roster.ts';
+import { MOST } from '../lifecycle/wording.ts';
+import type { Bench } from './bench.ts';
+import { type Act, type ActCommand, type ActedTree, Ledger } from './ledger.ts';
+import { noteOf } from './note.ts';
+import { asTask } from './record.ts';
+import { reversed, takeSafetyCheckpoint } from './safety.ts';
+import type { ActOptions, ActResult, Consent, Preview } from './types.ts';
+import { bitsOf } from './writer/disk-view.ts';
+import { Permissions } from './writer/permissions.ts';
+import { type Job, type Plan, planJob } from './writer/plan.ts';
+import { stagesFor } from './writer/stage.ts';
+import { writePlan } from './writer/write.ts';
+
+/** All that a command wants done. */
+export interface Intent {
+  command: ActCommand;
+  summary: string;
+  jobs: Job[];
+  warnings?: string[];
+  /** The turn that it undoes or redoes, which counts even if no file changes. */
+  turn?: string;
+  /** Why it must not go ahead, given the plans. */
+  refusal?(plans: readonly Plan[]): string | null;
+}
+
+/** Null if the caller agrees, and otherwise the outcome. */
+export async function withhold<Shown>(
+  { yes, confirm, dryRun }: Consent<Shown>,
+  preview: Shown,
+): Promise<'previewed' | 'declined' | null> {
+  if (dryRun) return 'previewed';
+  if (yes) return null;
+  if (confirm) return (await confirm(preview)) ? null : 'declined';
+  throw new RundiffError('failed', 'confirmation_required', 'Nothing was changed. Pass `yes: true`, or `confirm`.');
+}
+
+export function planOn(bench: Bench, job: Job): Promise<Plan> {
+  return planJob(job, bench.objects(job.workTree).sink, bench.settings.maxFileBytes);
+}
+
+export function previewOf({ wording }: Bench, summary: string, plans: readonly Plan[], warnings: string[]): Preview {
+  const inWords = (text: string): string => wording.text(text, MOST.prose);
+  const preview: Preview = { summary: inWords(summary), changes: [], left: [], warnings: warnings.map(inWords) };
+  for (const { job, steps, left } of plans) {
+    const repository = inWords(job.workTree.name);
+    for (const step of steps) {
+      const action = step.new ? (step.old ? 'overwrite' : 'create') : 'delete';
+      preview.changes.push({ repository, path: wording.path(step.path), action });
+    }
+    for (const { path, reason } of left) preview.left.push({ repository, path: wording.path(path), reason });
+  }
+  return preview;
+}
+
+export function resultOf(preview: Preview, outcome: ActResult['outcome'], safety: string | null = null): ActResult {
+  return { ...preview, outcome, safety_checkpoint: safety, note: noteOf(preview, outcome) };
+}
+
+/** The one way in which rundiff changes a user's files: preview, ask, take a safety checkpoint, write. */
+export async function perform(bench: Bench, intent: Intent, options: ActOptions): Promise<ActResult> {
+  const { command, jobs, turn = null } = intent;
+  const ledger = new Ledger(bench.settings);
+  for (const { id, summary } of ledger.tidy(jobs.map(({ workTree }) => workTree.root))) {
+    options.onNotice?.(
+      `"${summary}" was cut short. Running it again finishes it; \`rundiff restore ${id}\` takes it back.`,
+    );
+  }
+  const plans: Plan[] = [];
+  for (const job of jobs) plans.push(await planOn(bench, job));
+  const refusal = intent.refusal?.(plans);
+  const preview = previewOf(bench, intent.summary, plans, [...(intent.warnings ?? []), ...(refusal ? [refusal] : [])]);
+  if (refusal) return resultOf(preview, 'refused');
+  const busy = plans.filter(({ steps }) => steps.length > 0);
+  if (busy.length === 0 && !turn && !options.dryRun) return resultOf(preview, 'done');
+  const withheld = await withhold(options, preview);
+  if (withheld) return resultOf(preview, withheld);
+
+  const forcible = preview.left.some(({ reason }) => reason === 'changed' || reason === 'ignored');
+  const act = ledger.draft({ command, summary: preview.summary, turn, forcible, trees: [] }, bench.run);
+  if (busy.length === 0) {
+    ledger.save(act, 'done');
+    return resultOf(preview, 'done');
+  }
+  const { run } = bench;
+  const roots = busy.map(({ job }) => job.workTree.root);
+  const members = run ? readRoster(run).filter(({ workTree }) => roots.includes(workTree.root)) : [];
+  const work = (): Promise<void> => carryOut(bench, ledger, act, busy);
+  const task = { call: act.id, prompt: `rundiff: ${preview.summary}`, onNotice: options.onNotice };
+  await ledger.expire();
+  await (run && members.length > 0 ? asTask(run, members, task, work) : work());
+  return resultOf(preview, 'done', act.id);
+}
+
+export function actedTree({ job, steps, folders }: Pick<Plan, 'job' | 'steps' | 'folders'>): ActedTree {
+  return {
+    workTree: job.workTree,
+    steps: steps.map(({ path, old, new: now, stats }) => {
+      return { path, old, new: now, oldBits: stats && old && isRegularFile(old.mode) ? bitsOf(stats) : null };
+    }),
+    folders: [...folders],
+    stages: [],
+  };
+}
+
+/** For a folder that rundiff has just made, where there is nothing of the user's to keep safe. */
+export function writeFresh(bench: Bench, plan: Plan): Promise<void> {
+  const permissions = new Permissions([], { files: new Map(), folders: new Map() }, bench.isDenied);
+  return writePlan(plan, stagesFor(plan, 'rundiff'), permissions, bench.settings.cwd);
+}
+
+async function carryOut(bench: Bench, ledger: Ledger, act: Act, plans: readonly Plan[]): Promise<void> {
+  const write = (plan: Plan, stages = stagesFor(plan, act.id)): Promise<void> => {
+    const permissions = new Permissions(plan.steps, ledger.remembered(plan.disk.place.root), bench.isDenied);
+    return writePlan(plan, stages, permissions, bench.settings.cwd);
+  };
+  const staging = plans.map((plan) => ({ plan, stages: stagesFor(plan, act.id) }));
+  act.trees = staging.map(({ plan, stages }) => ({ ...actedTree(plan), stages: [...new Set(stages.values())] }));
+  await takeSafetyCheckpoint(bench, act);
+  ledger.save(act, 'begun');
+  try {
+    for (const { plan, stages } of staging) await write(plan, stages);
+  } catch (cause) {
+    try {
+      for (const tree of act.trees) {
+        const { workTree } = tree;
+        await write(await planOn(bench, { workTree, reader: bench.objects(workTree).reader, edits: reversed(tree) }));
+      }
+    } catch {
+      const message = `${messageOf(cause)} Some files were changed: \`rundiff restore ${act.id}\` takes that back.`;
+      throw new RundiffError('failed', 'write_failed', bench.wording.text(message, MOST.prose), { cause });
+    }
+    ledger.save(act, 'taken_back');
+    const code = cause instanceof RundiffError ? cause.code : 'write_failed';
+    const message = `Every file is as it was, since the change could not be finished: ${messageOf(cause)}`;
+    throw new RundiffError('failed', code, bench.wording.text(message, MOST.prose), { cause });
+  }
+  ledger.save(act, 'done');
+}

@@ -1,0 +1,106 @@
+import { RundiffError } from '../../shared/errors.ts';
+import type { CallId } from '../../shared/ids.ts';
+import { callLock } from '../journal/calls.ts';
+import type { JournalEvent } from '../journal/events.ts';
+import type { Occasion } from '../lifecycle/checkpoint.ts';
+import type { Target } from '../lifecycle/enrolment.ts';
+import { Recording, type RecordingOptions } from '../lifecycle/recording.ts';
+import { type Member, readRoster } from '../lifecycle/roster.ts';
+import { takeRound } from '../lifecycle/round.ts';
+import { acquireLock, isLocked } from '../state/lock.ts';
+import { type Run, randomId } from '../state/run.ts';
+import { commandOf } from './ledger.ts';
+
+// What rundiff itself does to a run's files is recorded as a task of its own. After the run has ended, that task gets a
+// generation of its own too, so that whatever changed in between shows as a discontinuity and as nobody's work.
+
+const OWN_GENERATION = 'rundiff-';
+
+export const isOwnGeneration = (id: string): boolean => id.startsWith(OWN_GENERATION);
+
+const targetOf = ({ workTree: { root, name }, parent }: Member): Target => ({ root, name, parent });
+
+async function round(recording: Recording, members: readonly Member[], occasion: Occasion): Promise<JournalEvent[]> {
+  const events = await takeRound(recording, occasion, { only: members.map(targetOf) });
+  await recording.append(() => events);
+  return events;
+}
+
+async function endOwnTask(recording: Recording, call: CallId, details: Partial<Occasion>): Promise<JournalEvent[]> {
+  const starts = recording.progress.openTasks.find((task) => task.call === call)?.starts ?? [];
+  const members = readRoster(recording.run).filter(({ workTree }) =>
+    starts.some(({ repository }) => repository === workTree.name),
+  );
+  return members.length > 0 ? round(recording, members, { ...details, kind: 'task_end', call }) : [];
+}
+
+/** Ends the tasks of acts that were killed, and opens a generation if none is open. */
+async function enter(recording: Recording): Promise<void> {
+  await recording.learnSecrets();
+  for (const { call } of [...recording.progress.openTasks]) {
+    if (commandOf(call) && !isLocked(callLock(recording.run, call)))
+      await endOwnTask(recording, call, { recovered: true });
+  }
+  if (recording.isOpen) return;
+  const [at, generation] = [new Date().toISOString(), OWN_GENERATION + randomId()];
+  await recording.append(() => [
+    { type: 'generation_start', at, generation, labels: {}, scope: [], host_lanes: [], every: null },
+  ]);
+}
+
+async function leave(recording: Recording, members: readonly Member[]): Promise<void> {
+  const { generation, progress, plan } = recording;
+  const isJoined = progress.openTasks.some((task) => task.generation === generation);
+  if (!recording.isOpen || !isOwnGeneration(generation) || isJoined) return;
+  await round(recording, members, { kind: 'end' });
+  // The run's exit code is its last generation's, and is still the agent's.
+  const ending = { exit_code: plan.ending.exit_code, claims: null };
+  await recording.append(() => [{ type: 'generation_end', at: new Date().toISOString(), generation, ...ending }]);
+}
+
+function requireNoGap(events: readonly JournalEvent[], members: readonly Member[]): void {
+  for (const event of events) {
+    if (event.type !== 'gap' || !members.some(({ workTree }) => workTree.name === event.repository)) continue;
+    const message = `No checkpoint of ${event.repository} could be taken, so nothing was done: ${event.reason}`;
+    throw new RundiffError('failed', 'no_checkpoint', message);
+  }
+}
+
+/** Does `work` as a task of the run. If the task's start cannot be taken, `work` is not begun. */
+export async function asTask(
+  run: Run,
+  members: readonly Member[],
+  { call, prompt, ...options }: RecordingOptions & { call: CallId; prompt: string },
+  work: () => Promise<void>,
+): Promise<void> {
+  const lock = await acquireLock(callLock(run, call));
+  let exitCode = 1;
+  try {
+    await Recording.during(run, options, async (recording) => {
+      await enter(recording);
+      const occasion = { kind: 'task_start', call, prompt: recording.wording.prose(prompt) } as const;
+      requireNoGap(await round(recording, members, occasion), members);
+    });
+    await work();
+    exitCode = 0;
+  } finally {
+    await Recording.during(run, options, async (recording) => {
+      await recording.learnSecrets();
+      for (const event of await endOwnTask(recording, call, { exit_code: exitCode })) {
+        if (event.type === 'gap') options.onNotice?.(`No checkpoint of ${event.repository}: ${event.reason}`);
+      }
+      await leave(recording, members);
+    }).finally(() => lock.release());
+  }
+}
+
+/** Takes a checkpoint of one repository outside any task, whether or not the run has ended. */
+export function checkpointNow(run: Run, member: Member, options: RecordingOptions): Promise<void> {
+  return Recording.during(run, options, async (recording) => {
+    const wasOpen = recording.isOpen;
+    await enter(recording);
+    const events = await round(recording, [member], { kind: wasOpen ? 'interim' : 'start' });
+    await leave(recording, [member]);
+    requireNoGap(events, [member]);
+  });
+}

@@ -1,0 +1,87 @@
+import { diffTrees } from '../../shared/diff/diff-trees.ts';
+import type { ObjectReader } from '../../shared/git/object.ts';
+import { EMPTY_TREE } from '../../shared/git/object.ts';
+import type { GitPath } from '../../shared/git/path.ts';
+import { readAs } from '../../shared/git/readers.ts';
+import { isRegularFile } from '../../shared/git/tree.ts';
+import { headOf } from '../capture/capture.ts';
+import { childPath, ROOT } from '../capture/disk.ts';
+import { IgnoreRules } from '../capture/ignore.ts';
+import { type RuleFile, readCloneRules } from '../capture/rules.ts';
+import { GitConfig } from '../git/config.ts';
+import { cloneGit } from '../git/runner.ts';
+import type { Bench } from './bench.ts';
+import type { History, Point } from './history.ts';
+import type { Span } from './spans.ts';
+import { DiskView, foldersAbove } from './writer/disk-view.ts';
+import type { Job } from './writer/plan.ts';
+
+/** The job that takes a span's changes back. */
+export async function rewindJob(bench: Bench, history: History, span: Span, force = false): Promise<Job> {
+  const { workTree } = span.member;
+  const disk = new DiskView(workTree);
+  const added = span.changes.filter(({ old, path }) => !old && disk.look(path).kind === 'file').map(({ path }) => path);
+  const spared = force ? new Set<GitPath>() : await leftOutAt(bench, history, span, added);
+  return {
+    workTree,
+    reader: bench.objects(workTree).reader,
+    edits: span.changes
+      .filter(({ path }) => !spared.has(path))
+      .map(({ path, old, new: now }) => ({ path, old: now, new: old })),
+    left: [...spared].map((path) => ({ path, reason: 'ignored' })),
+    force,
+    asOf: span.from.at,
+  };
+}
+
+/** Commits stay where they are, and the user is told so. */
+export async function commitWarnings(spans: readonly Span[]): Promise<string[]> {
+  const warnings: string[] = [];
+  for (const { member, from } of spans.filter(({ changes }) => changes.length > 0)) {
+    const { head } = await headOf(member.workTree);
+    if (!head || head === from.head_sha) continue;
+    warnings.push(
+      `${from.repository} has moved to commit ${head.slice(0, 7)} since. The commit stays: only files are rewound, so they may now differ from it.`,
+    );
+  }
+  return warnings;
+}
+
+/**
+ * Those of `paths` that the span's first checkpoint would not have held had they been there. They look new once a rule
+ * goes or `git add --force` takes them in, and may be the user's.
+ */
+async function leftOutAt(bench: Bench, history: History, span: Span, paths: GitPath[]): Promise<Set<GitPath>> {
+  if (paths.length === 0) return new Set();
+  const { workTree } = span.member;
+  const { git, reader } = bench.objects(workTree);
+  const config = await GitConfig.read(cloneGit(workTree));
+  const cloneRules = readCloneRules(workTree, config, 'ignore');
+  const rules = new IgnoreRules(git, bench.folder(), cloneRules, config.flag('core.ignorecase', false));
+  try {
+    const chain = { files: await ignoreFilesAbove(reader, span.from, paths), digest: '' };
+    const ignored = await rules.ignored(
+      chain,
+      paths.map((path) => ({ path, isFolder: false })),
+    );
+    const omitted = history.omittedAt(span.from);
+    const wasOmitted = (path: GitPath): boolean =>
+      omitted.size > 0 && [path, ...foldersAbove(path)].some((each) => omitted.has(bench.wording.path(each)));
+    return new Set(paths.filter((path) => ignored.has(path) || wasOmitted(path)));
+  } finally {
+    rules.close();
+  }
+}
+
+async function ignoreFilesAbove(reader: ObjectReader, { tree }: Point, paths: GitPath[]): Promise<RuleFile[]> {
+  const names = [...new Set([ROOT, ...paths.flatMap(foldersAbove)])].map((folder) => childPath(folder, '.gitignore'));
+  const found = (await diffTrees(reader, EMPTY_TREE, tree, names)).flatMap(({ path, new: entry }) =>
+    entry && isRegularFile(entry.mode) ? [{ path, id: entry.id }] : [],
+  );
+  const contents = await readAs(
+    reader,
+    'blob',
+    found.map(({ id }) => id),
+  );
+  return found.map(({ path, id }) => ({ path, content: contents.get(id) as Buffer }));
+}

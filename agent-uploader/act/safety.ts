@@ -1,0 +1,36 @@
+import { isSameEntry } from '../../shared/diff/change.ts';
+import { editTree } from '../../shared/git/edit-tree.ts';
+import { EMPTY_TREE } from '../../shared/git/object.ts';
+import { commitCheckpoint } from '../capture/checkpoint.ts';
+import type { Bench } from './bench.ts';
+import { type Act, type ActedTree, safetyRef } from './ledger.ts';
+import { readFile } from './writer/content.ts';
+import { DiskView } from './writer/disk-view.ts';
+import type { Edit } from './writer/plan.ts';
+import { treeChanged } from './writer/stage.ts';
+
+/** Commits the files that an act is about to replace or remove, read again from the disk, under its safety refs. */
+export async function takeSafetyCheckpoint(bench: Bench, act: Act): Promise<void> {
+  for (const [nth, { workTree, steps }] of act.trees.entries()) {
+    const { reader, sink } = bench.objects(workTree);
+    const disk = new DiskView(workTree);
+    const doomed = steps.filter(({ old }) => old);
+    for (const { path, old } of doomed) {
+      const found = disk.look(path).kind === 'file' ? await readFile(disk, path, sink, { keep: true }) : null;
+      if (!isSameEntry(found?.entry ?? null, old)) throw treeChanged(path);
+    }
+    const edits = doomed.map(({ path, old }) => ({ path, entry: old }));
+    const { id: tree, created } = await editTree(reader, EMPTY_TREE, edits);
+    for (const { data } of created) await sink.add('tree', data);
+    if (tree === EMPTY_TREE) await sink.add('tree', Buffer.alloc(0));
+    await sink.flush();
+    // Two worktrees of one clone share their refs.
+    const refs = [`${safetyRef(act.id)}/${nth}`];
+    await commitCheckpoint(workTree, { tree, parent: null, subject: `guild safety ${act.id}`, refs });
+  }
+}
+
+/** The edits that bring back what an act replaced. */
+export function reversed({ steps }: Pick<ActedTree, 'steps'>): Edit[] {
+  return steps.map((step) => ({ path: step.path, old: step.new, new: step.old, bits: step.oldBits ?? undefined }));
+}

@@ -1,0 +1,70 @@
+import { existsSync } from 'node:fs';
+import { composeChanges, type TreeChange } from '../../shared/diff/change.ts';
+import { diffTrees } from '../../shared/diff/diff-trees.ts';
+import { hasCode, RundiffError } from '../../shared/errors.ts';
+import { MODE } from '../../shared/git/tree.ts';
+import { objectDirOf } from '../git/private.ts';
+import { type Member, memberAround, readRoster } from '../lifecycle/roster.ts';
+import type { Run } from '../state/run.ts';
+import type { Bench } from './bench.ts';
+import type { History, Point, Stretch } from './history.ts';
+import { commandOf } from './ledger.ts';
+import { isOwnGeneration } from './record.ts';
+
+/** What changed in one working tree since a checkpoint. */
+export interface Span {
+  member: Member;
+  from: Point;
+  changes: TreeChange[];
+}
+
+export const isStillThere = ({ workTree }: Pick<Member, 'workTree'>): boolean =>
+  existsSync(workTree.root) && existsSync(objectDirOf(workTree));
+
+/** The run's repository that the command runs in. */
+export function memberHere(run: Run): Member {
+  const roster = readRoster(run);
+  const member = memberAround(roster, run.settings.cwd) ?? (roster.length === 1 ? roster[0] : undefined);
+  if (member) return member;
+  const message = `${run.settings.cwd} is in no repository of run ${run.id}. Change to one of them first.`;
+  throw new RundiffError('invalid', 'no_repository', message);
+}
+
+export function missingCheckpoint({ sha, repository }: Point, cause?: unknown): RundiffError {
+  const message = `Checkpoint ${sha.slice(0, 7)} is no longer in ${repository}, so nothing was changed. If the run was pushed, \`rundiff restore --run RUN --into DIR\` rebuilds it.`;
+  return new RundiffError('not_found', 'missing_checkpoint', message, { cause });
+}
+
+/** Null where its repository has gone, or was cloned anew, or has no checkpoint from before it. */
+export async function spanOf(bench: Bench, run: Run, { from, to }: Pick<Stretch, 'from' | 'to'>): Promise<Span | null> {
+  const member = readRoster(run).find(({ leg }) => leg === from?.leg);
+  if (!from || !member || !isStillThere(member) || (to && to.leg !== from.leg)) return null;
+  try {
+    const { tree } = to ?? (await bench.peek(run, member));
+    const changes = await diffTrees(bench.objects(member.workTree).reader, from.tree, tree);
+    // A submodule's commit is its own HEAD, which stays. Its files are a repository of their own.
+    const moved = ({ old, new: now }: TreeChange): boolean => old?.mode === MODE.gitlink && now?.mode === MODE.gitlink;
+    return { member, from, changes: changes.filter((change) => !moved(change)) };
+  } catch (error) {
+    throw hasCode(error, 'missing_object') ? missingCheckpoint(from, error) : error;
+  }
+}
+
+/**
+ * What the run did to one working tree: its generations, and rundiff's own tasks after them. What changed between two
+ * generations, or after the last, is somebody else's and is not in it.
+ */
+export async function runSpanOf(bench: Bench, history: History, member: Member): Promise<Span | null> {
+  const afterwards = history.tasks.filter(({ stretches }) =>
+    stretches.some(({ from }) => from && isOwnGeneration(from.generation)),
+  );
+  const stretches = [...history.generations, ...afterwards.filter(({ id, ended }) => ended || !commandOf(id))]
+    .sort((a, b) => a.first - b.first)
+    .flatMap((turn) => turn.stretches.filter(({ from }) => from?.leg === member.leg));
+  let whole: Span | undefined;
+  for (const stretch of stretches) {
+    const span = await spanOf(bench, history.run, stretch);
+    if (span) whole = whole ? { ...whole, changes: composeChanges(whole.changes, span.changes) } : span;
+  }
+  return whole ?? null;
+}

@@ -1,0 +1,144 @@
+import { RundiffError } from '../../shared/errors.ts';
+import type { GitPath } from '../../shared/git/path.ts';
+import { tryLock } from '../state/lock.ts';
+import { lockPath, type Run } from '../state/run.ts';
+import { Bench } from './bench.ts';
+import { History, nameOf, type Stretch, type Turn } from './history.ts';
+import { type Act, type ActedTree, Ledger } from './ledger.ts';
+import { perform } from './perform.ts';
+import { commitWarnings, rewindJob } from './rewind.ts';
+import { reversed } from './safety.ts';
+import { isStillThere, type Span, spanOf } from './spans.ts';
+import type { ActOptions, ActResult } from './types.ts';
+import type { Job } from './writer/plan.ts';
+
+export interface RedoOptions extends ActOptions {
+  /** Also overwrite files that have changed since. Straight after a command that left such files, it finishes that one. */
+  force?: boolean | undefined;
+}
+
+export interface UndoOptions extends RedoOptions {
+  /** Default: the latest that is not yet undone. */
+  task?: string | undefined;
+}
+
+/** One act at a time chooses from a run's turns, or two would take back the same one. */
+export async function actingOn<T>(run: Run, work: (bench: Bench, history: History) => Promise<T>): Promise<T> {
+  const lock = tryLock(lockPath(run, 'act'));
+  if (!lock) {
+    const message = `Another rundiff is changing the files of run ${run.id}, or is waiting for an answer. Let it end first.`;
+    throw new RundiffError('conflict', 'act_in_progress', message);
+  }
+  try {
+    return await Bench.using(run.settings, run, (bench) => work(bench, new History(run)));
+  } finally {
+    lock.release();
+  }
+}
+
+/** The undos that stand, by turn, in the order that they were made. One that was cut short can be redone too. */
+function standingUndos(acts: readonly Act[]): Map<string, Act[]> {
+  const undos = new Map<string, Act[]>();
+  for (const act of acts) {
+    if (!act.turn || (act.command === 'redo' && act.state !== 'done')) continue;
+    const earlier = undos.get(act.turn) ?? [];
+    undos.delete(act.turn);
+    if (act.command === 'undo') undos.set(act.turn, [...earlier, act]);
+  }
+  return undos;
+}
+
+const contains = (outer: Turn, inner: Turn): boolean =>
+  outer.first < inner.first &&
+  inner.last < outer.last &&
+  inner.stretches.every(({ repository }) => outer.stretches.some((stretch) => stretch.repository === repository));
+
+/** Whether a turn was taken back, by itself or with a task that it ran inside. */
+export function undoneTest(turns: readonly Turn[], acts: readonly Act[]): (turn: Turn) => boolean {
+  const latest = new Map(acts.map((act) => [act.turn, act]));
+  const undone = turns.filter(({ id }) => latest.get(id)?.command === 'undo' && latest.get(id)?.state === 'done');
+  return (turn) => undone.some((each) => each === turn || contains(each, turn));
+}
+
+/** The latest act, if it was this command and has more to do. */
+function toFinish(acts: readonly Act[], command: 'undo' | 'redo', force = false): Act | undefined {
+  const act = acts.at(-1);
+  return act?.command === command && (act.state !== 'done' || (force && act.forcible)) ? act : undefined;
+}
+
+function gapWarning(turn: Turn, { repository, from, to, missed }: Stretch, span: Span | null): string[] {
+  const name = nameOf(turn);
+  if (!span) return [`${repository} is gone, or has no checkpoint from before ${name}, so it is not rewound.`];
+  if (!missed || span.changes.length === 0) return [];
+  const why =
+    turn.ended || missed === 'start' ? `The ${missed} of ${name} was not captured` : `No end of ${name} is recorded`;
+  const stretch = `from ${from?.at} ${to ? `to ${to.at}` : 'until now'}`;
+  return [`${why}, so all that changed in ${repository} ${stretch} goes with it, whoever changed it.`];
+}
+
+function otherWarnings(turn: Turn, turns: readonly Turn[]): string[] {
+  const shares = (other: Turn): boolean =>
+    other.stretches.some(({ repository }) => turn.stretches.some((stretch) => stretch.repository === repository));
+  const overlaps = (other: Turn): boolean =>
+    other !== turn && other.first < turn.last && other.last > turn.first && !contains(other, turn) && shares(other);
+  const beside = turns.filter(overlaps).map(nameOf);
+  const warnings = beside.length > 0 ? [`What ${beside.join(', ')} changed in the same time goes too.`] : [];
+  if (turn.stretches.some(({ to }) => to?.recovered))
+    warnings.push(`The end of ${nameOf(turn)} was taken late, by \`recover\`: what changed until then goes too.`);
+  if (turn.kind === 'generation' && turn.stretches.some(({ to }) => !to))
+    warnings.push('The generation is still open: all that has changed since it began goes.');
+  return warnings;
+}
+
+export function undo(run: Run, options: UndoOptions): Promise<ActResult> {
+  return actingOn(run, async (bench, history) => {
+    const [turns, acts] = [history.turns(), new Ledger(run.settings).of(run)];
+    const unfinished = toFinish(acts, 'undo', options.force);
+    const isLatest = unfinished && turns.every(({ at }) => at < unfinished.at);
+    const named = options.task ?? (isLatest ? unfinished.turn : null);
+    const isUndone = undoneTest(turns, acts);
+    for (const turn of named ? [history.requireTurn(named)] : turns.filter((each) => !isUndone(each)).reverse()) {
+      const found: (Span | null)[] = [];
+      for (const stretch of turn.stretches) found.push(await spanOf(bench, run, stretch));
+      const spans = found.filter((span) => span !== null);
+      // Such as the harness turn in which the user asks for the undo.
+      if (!named && turn.kind === 'task' && !turn.ended && spans.every(({ changes }) => changes.length === 0)) continue;
+      const gaps = turn.stretches.flatMap((stretch, at) => gapWarning(turn, stretch, found[at] ?? null));
+      const jobs: Job[] = [];
+      for (const span of spans) jobs.push(await rewindJob(bench, history, span, options.force));
+      const warnings = [...gaps, ...otherWarnings(turn, turns), ...(await commitWarnings(spans))];
+      const refusal = (): string | null => (gaps.length > 0 && !options.force ? 'To go ahead, add --force.' : null);
+      const summary = `Undo ${nameOf(turn)}`;
+      return perform(bench, { command: 'undo', summary, turn: turn.id, jobs, warnings, refusal }, options);
+    }
+    throw new RundiffError('not_found', 'nothing_to_undo', `Run ${run.id} has nothing left to undo on this machine.`);
+  });
+}
+
+/** It brings back what the undo replaced, not what the task wrote: the two differ where the undo was forced. */
+export function redo(run: Run, options: RedoOptions): Promise<ActResult> {
+  return actingOn(run, async (bench, history) => {
+    const acts = new Ledger(run.settings).of(run);
+    const unfinished = toFinish(acts, 'redo', options.force)?.turn;
+    const lastUndo = acts.findLastIndex((act) => act.command === 'undo' && act.turn === unfinished);
+    const undos = standingUndos(unfinished ? acts.slice(0, lastUndo + 1) : acts);
+    const turn = unfinished ?? [...undos.keys()].at(-1);
+    if (!turn) throw new RundiffError('not_found', 'nothing_to_redo', `Run ${run.id} has no undo to reverse.`);
+    const own = undos.get(turn) ?? [];
+    const trees = new Map<string, { tree: ActedTree; steps: Map<GitPath, ActedTree['steps'][number]> }>();
+    for (const tree of own.flatMap((act) => act.trees)) {
+      const { steps } = trees.get(tree.workTree.root) ?? { steps: new Map() };
+      for (const step of tree.steps) steps.set(step.path, step);
+      trees.set(tree.workTree.root, { tree, steps });
+    }
+    const jobs = [...trees.values()].map(({ tree: { workTree }, steps }): Job => {
+      if (!isStillThere({ workTree })) {
+        throw new RundiffError('not_found', 'missing_checkpoint', `${workTree.root} is gone, so nothing was changed.`);
+      }
+      const edits = reversed({ steps: [...steps.values()] });
+      return { workTree, reader: bench.objects(workTree).reader, edits, force: options.force, asOf: own[0]?.at };
+    });
+    const name = nameOf(history.turns().find(({ id }) => id === turn) ?? { kind: 'task', id: turn });
+    return perform(bench, { command: 'redo', summary: `Redo ${name}`, turn, jobs }, options);
+  });
+}

@@ -1,0 +1,87 @@
+import type { BigIntStats } from 'node:fs';
+import type { GitPath } from '../../../shared/git/path.ts';
+import { type Entry, isValidName, MODE } from '../../../shared/git/tree.ts';
+import { childPath, diskPath, parentPath, ROOT, readFolder, statOf } from '../../capture/disk.ts';
+import { isRefusedName } from '../../capture/names.ts';
+import type { WorkTree } from '../../capture/types.ts';
+
+/** What is at a path, seen without following any link. */
+export type Sight =
+  | { kind: 'file' | 'folder'; stats: BigIntStats }
+  /** A file or a link stands where a folder above the path would be. */
+  | { kind: 'behind'; blocker: GitPath }
+  | { kind: 'absent' | 'special' | 'unreadable' | 'git' };
+
+export type Place = Pick<WorkTree, 'root' | 'gitDir' | 'commonDir'>;
+
+/** False for a path that could leave the tree, or that some file system would read as one of git's own. */
+export function isSafePath(path: GitPath, entry: Entry | null): boolean {
+  const names = path.split('/');
+  const last = entry?.mode === MODE.link ? 'link' : 'file';
+  return names.every((name, at) => isValidName(name) && !isRefusedName(name, at < names.length - 1 ? 'folder' : last));
+}
+
+/** The folders above a path, innermost first, without the root. */
+export function foldersAbove(path: GitPath): GitPath[] {
+  const parent = parentPath(path);
+  return parent === ROOT ? [] : [parent, ...foldersAbove(parent)];
+}
+
+export const inodeOf = ({ dev, ino }: BigIntStats): string => `${dev}:${ino}`;
+
+export const bitsOf = ({ mode }: BigIntStats): number => Number(mode & 0o7777n);
+
+/** It has no change time, which moves when another name of a hard-linked file is replaced. */
+export function fileStamp(stats: BigIntStats): string {
+  return `${inodeOf(stats)}:${stats.mtimeNs}:${stats.size}:${stats.mode}`;
+}
+
+/** Looks at a working tree from its root down. Nothing is cached, so each answer is true of the moment. */
+export class DiskView {
+  /** By inode, since a `.git` file can point at a folder of any name. */
+  private readonly gitFolders: Set<string>;
+
+  constructor(readonly place: Place) {
+    const stats = [place.gitDir, place.commonDir].map(statOf);
+    this.gitFolders = new Set(stats.flatMap((each) => (typeof each === 'string' ? [] : [inodeOf(each)])));
+  }
+
+  at(path: GitPath): string | Buffer {
+    return diskPath(this.place.root, path);
+  }
+
+  look(path: GitPath): Sight {
+    for (const folder of foldersAbove(path).reverse()) {
+      const sight = this.lookAtLastName(folder);
+      if (sight.kind === 'file' || sight.kind === 'special') return { kind: 'behind', blocker: folder };
+      if (sight.kind !== 'folder') return sight;
+    }
+    return this.lookAtLastName(path);
+  }
+
+  /** The innermost folder above `path` that is there. */
+  nearestFolder(path: GitPath): GitPath {
+    return foldersAbove(path).find((folder) => this.look(folder).kind === 'folder') ?? ROOT;
+  }
+
+  /** `folder` and those under it, innermost first. Null if they hold anything that `goes` does not accept. */
+  foldersIfOnly(folder: GitPath, goes: (file: GitPath) => boolean): GitPath[] | null {
+    const folders = [folder];
+    for (const each of folders) {
+      const names = readFolder(this.at(each));
+      if (typeof names === 'string') return null;
+      for (const [name, kind] of names) {
+        if (kind === 'folder') folders.push(childPath(each, name));
+        else if (!goes(childPath(each, name))) return null;
+      }
+    }
+    return folders.reverse();
+  }
+
+  private lookAtLastName(path: GitPath): Sight {
+    const stats = statOf(this.at(path));
+    if (typeof stats === 'string') return { kind: stats };
+    if (stats.isDirectory()) return this.gitFolders.has(inodeOf(stats)) ? { kind: 'git' } : { kind: 'folder', stats };
+    return stats.isFile() || stats.isSymbolicLink() ? { kind: 'file', stats } : { kind: 'special' };
+  }
+}

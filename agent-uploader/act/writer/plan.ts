@@ -1,0 +1,133 @@
+import { accessSync, type BigIntStats, constants } from 'node:fs';
+import { isSameEntry } from '../../../shared/diff/change.ts';
+import type { ObjectReader } from '../../../shared/git/object.ts';
+import { comparePaths, type GitPath } from '../../../shared/git/path.ts';
+import { type Entry, MODE } from '../../../shared/git/tree.ts';
+import type { ObjectSink } from '../../capture/sink.ts';
+import type { WorkTree } from '../../capture/types.ts';
+import type { LeftReason } from '../types.ts';
+import { findUnkept, readFile } from './content.ts';
+import { bitsOf, DiskView, foldersAbove, inodeOf, isSafePath, type Sight } from './disk-view.ts';
+
+/** One path to change. Null is no file. */
+export interface Edit {
+  path: GitPath;
+  /** What should be there now. Anything else is somebody's later work. */
+  old: Entry | null;
+  new: Entry | null;
+  /** Exactly these permission bits, where they are known. */
+  bits?: number | undefined;
+}
+
+export interface Left {
+  path: GitPath;
+  reason: LeftReason;
+}
+
+/** What a command wants of one working tree. */
+export interface Job {
+  workTree: WorkTree;
+  /** Has the edits' blobs. */
+  reader: ObjectReader;
+  edits: readonly Edit[];
+  /** What the command has already ruled out. */
+  left?: readonly Left[];
+  /** Overwrites later work too. */
+  force?: boolean | undefined;
+  /** The time of the checkpoint to go back to. An emptied folder that is older was there then, and stays. */
+  asOf?: string | undefined;
+}
+
+/** An edit that can be made. Its `old` is what is on disk. */
+export interface Step extends Edit {
+  stats: BigIntStats | null;
+}
+
+export interface Plan {
+  job: Job;
+  disk: DiskView;
+  steps: Step[];
+  left: Left[];
+  /** The permission bits of each folder that the steps may remove. */
+  folders: Map<GitPath, number>;
+}
+
+const REASON_FOR: Partial<Record<Sight['kind'], LeftReason>> = {
+  special: 'not_kept',
+  unreadable: 'no_access',
+  git: 'unsafe_path',
+};
+
+/** Holds a job against the disk, and changes nothing. */
+export async function planJob(job: Job, sink: ObjectSink, maxFileBytes: number): Promise<Plan> {
+  const disk = new DiskView(job.workTree);
+  const plan: Plan = { job, disk, steps: [], left: [...(job.left ?? [])], folders: new Map() };
+  const { standIns, absent } = await findUnkept(
+    job.reader,
+    job.edits.flatMap((edit) => [edit.old, edit.new]),
+  );
+  const removed = new Map<GitPath, Step>();
+  const removedNames = new Set<string>();
+
+  async function judge(edit: Edit): Promise<Step | LeftReason | null> {
+    const { path } = edit;
+    const sides = [edit.old, edit.new].filter((side) => side !== null);
+    if (!isSafePath(path, edit.new)) return 'unsafe_path';
+    if (sides.some(({ mode }) => mode === MODE.gitlink)) return 'submodule';
+    const sight = disk.look(path);
+    const refusal = REASON_FOR[sight.kind];
+    if (refusal) return refusal;
+    const isThere = sight.kind === 'file' && !removedNames.has(foldedName(path, sight.stats));
+    const found = isThere ? await readFile(disk, path, sink, { keep: false }) : undefined;
+    if (found === null) return 'no_access';
+    const old = found?.entry ?? null;
+    if (isSameEntry(old, edit.new)) return null;
+    if (sides.some(({ id }) => standIns.has(id)) || (edit.new && absent.has(edit.new.id))) return 'not_kept';
+    if (!isSameEntry(old, edit.old)) {
+      if (!job.force) return 'changed';
+      if (found && found.stats.size > maxFileBytes) return 'not_kept';
+    }
+    if (sight.kind === 'behind' && !removed.has(sight.blocker)) return 'blocked';
+    if (sight.kind === 'folder') {
+      const inTheWay = disk.foldersIfOnly(path, (file) => removed.has(file));
+      if (!inTheWay) return 'blocked';
+      noteFolders(plan, inTheWay);
+    }
+    return canWriteIn(disk, disk.nearestFolder(path)) ? { ...edit, old, stats: found?.stats ?? null } : 'no_access';
+  }
+
+  // Removals first: they decide whether a file and a folder can change places.
+  for (const edit of job.edits.toSorted((a, b) => Number(a.new !== null) - Number(b.new !== null))) {
+    const step = await judge(edit);
+    if (typeof step === 'string') plan.left.push({ path: edit.path, reason: step });
+    if (typeof step === 'string' || step === null) continue;
+    plan.steps.push(step);
+    if (step.new || !step.stats) continue;
+    removed.set(step.path, step);
+    removedNames.add(foldedName(step.path, step.stats));
+    noteFolders(plan, foldersAbove(step.path));
+  }
+  for (const list of [plan.steps, plan.left]) list.sort((a, b) => comparePaths(a.path, b.path));
+  return plan;
+}
+
+/** On a disk that ignores case, the new name of a file that is renamed by case alone finds the old file. */
+function foldedName(path: GitPath, stats: BigIntStats): string {
+  return `${stats.nlink === 1n ? path.normalize().toLowerCase() : path}\0${inodeOf(stats)}`;
+}
+
+function noteFolders({ disk, folders }: Plan, paths: readonly GitPath[]): void {
+  for (const path of paths.filter((folder) => !folders.has(folder))) {
+    const sight = disk.look(path);
+    if (sight.kind === 'folder') folders.set(path, bitsOf(sight.stats));
+  }
+}
+
+function canWriteIn(disk: DiskView, folder: GitPath): boolean {
+  try {
+    accessSync(disk.at(folder), constants.W_OK | constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
