@@ -34,6 +34,45 @@ export async function testBucket(): Promise<{ bucket: string; config: S3ClientCo
   return { bucket, config };
 }
 
+export type Caller = ReturnType<typeof callerOf>;
+
+/** Requests to a service, as its first admin unless they say otherwise. */
+export function callerOf(url: string, adminToken: string, lastLogLine: () => string | undefined) {
+  function send(path: string, { token = adminToken, method, body, headers }: RequestOptions = {}) {
+    return fetch(url + path, {
+      method: method ?? (body === undefined ? 'GET' : 'POST'),
+      headers: { connection: 'close', ...(token && { authorization: `Bearer ${token}` }), ...headers },
+      body: typeof body === 'string' ? body : JSON.stringify(body),
+    });
+  }
+
+  async function request(path: string, requestOptions?: RequestOptions) {
+    const response = await send(path, requestOptions);
+    const text = await response.text();
+    const isJson = text !== '' && response.headers.get('content-type')?.includes('json');
+    return { status: response.status, headers: response.headers, body: isJson ? JSON.parse(text) : text };
+  }
+
+  async function ok(path: string, requestOptions?: RequestOptions) {
+    const { status, body } = await request(path, requestOptions);
+    if (status >= 300) throw new Error(`${path} answered ${status} ${JSON.stringify(body)}\n${lastLogLine()}`);
+    return body;
+  }
+
+  return {
+    url,
+    adminToken,
+    /** The raw response. */
+    send,
+    /** The status, headers and parsed body. */
+    request,
+    /** The parsed body of an answer that must succeed. */
+    ok,
+    /** A new token, from the body of POST /api/tokens. */
+    token: async (body: object): Promise<string> => (await ok('/api/tokens', { body })).token,
+  };
+}
+
 export type TestService = Awaited<ReturnType<typeof startTestService>>;
 
 /** A real service in this process. Pass `s3: undefined` to stay on the directory store even where MinIO is set. */
@@ -57,43 +96,13 @@ export async function startTestService(overrides: Partial<LocalServiceOptions> =
   let local: LocalService = await startLocalService(options);
   const { url } = local;
 
-  function send(path: string, { token = adminToken, method, body, headers }: RequestOptions = {}) {
-    return fetch(url + path, {
-      method: method ?? (body === undefined ? 'GET' : 'POST'),
-      headers: { connection: 'close', ...(token && { authorization: `Bearer ${token}` }), ...headers },
-      body: typeof body === 'string' ? body : JSON.stringify(body),
-    });
-  }
-
-  async function request(path: string, requestOptions?: RequestOptions) {
-    const response = await send(path, requestOptions);
-    const text = await response.text();
-    const isJson = text !== '' && response.headers.get('content-type')?.includes('json');
-    return { status: response.status, headers: response.headers, body: isJson ? JSON.parse(text) : text };
-  }
-
-  async function ok(path: string, requestOptions?: RequestOptions) {
-    const { status, body } = await request(path, requestOptions);
-    if (status >= 300) throw new Error(`${path} answered ${status} ${JSON.stringify(body)}\n${logLines.at(-1)}`);
-    return body;
-  }
-
   return {
-    url,
-    adminToken,
+    ...callerOf(url, adminToken, () => logLines.at(-1)),
     dataDir,
     logLines,
     get services() {
       return local.services;
     },
-    /** The raw response. */
-    send,
-    /** The status, headers and parsed body. */
-    request,
-    /** The parsed body of an answer that must succeed. */
-    ok,
-    /** A new token, from the body of POST /api/tokens. */
-    token: async (body: object): Promise<string> => (await ok('/api/tokens', { body })).token,
     advanceClock: (seconds: number) => {
       skewMs += seconds * 1000;
     },

@@ -1,0 +1,50 @@
+import { vi } from 'vitest';
+import { push } from '../../agent-uploader/index.ts';
+import { Machine } from '../support/machine.ts';
+import type { Caller } from '../support/service.ts';
+import type { Issuer } from './issuer.ts';
+
+export const RUN = 'the-run';
+export const REMOTE = 'example.invalid/acme/app';
+
+/** The `issuers` setting that a scene needs. */
+export const trusting = ({ url }: Issuer) => [
+  {
+    issuer: url,
+    audience: 'rundiff',
+    machines: [{ claims: { sub: 'job *' }, remotes: ['example.invalid/{repository}'] }],
+    people: [
+      { claims: { groups: 'platform' }, scopes: ['admin'] },
+      { claims: { groups: 'reviewers' }, scopes: ['read', 'review'], remotes: ['example.invalid/{team}/*'] },
+    ],
+  },
+];
+
+export type Scene = Awaited<ReturnType<typeof recordScene>>;
+
+/** Stores one real run, with a task and a commit, for every route to be asked about. Its machine is then deleted. */
+export async function recordScene(service: Caller, issuer: Issuer) {
+  const owner = await service.token({ scopes: ['upload'], name: 'the-uploader' });
+  const machine = await new Machine({ RUNDIFF_RUN_ID: RUN, RUNDIFF_AGENT_ID: 'the-agent' }).initRepository();
+  const fetches = vi.spyOn(globalThis, 'fetch');
+  try {
+    await machine.sh(`git remote add origin https://${REMOTE}; rundiff run -- bash -ec '
+      rundiff exec --task edit -- sed -i s/^20$/the-line/ src/a.txt; git commit -qam edit; echo new > new.txt'`);
+    await push({ cwd: machine.app, env: machine.env, url: service.url, token: owner });
+    const posts = fetches.mock.calls.filter(([, init]) => init?.body);
+    const bodies = new Map(posts.map(([url, { body }]) => [String(url).split('/').at(-1), JSON.parse(String(body))]));
+    return {
+      service,
+      owner,
+      idToken: () => issuer.sign({ sub: 'job one', repository: 'acme/app' }),
+      commit: await machine.sh('git rev-parse HEAD'),
+      blob: await machine.sh('git rev-parse HEAD:src/a.txt'),
+      diff: `${await machine.sh(`git diff refs/guild/runs/${RUN}/{start,end}`)}\n`,
+      /** What the uploader last posted to the route that ends so. It is safe to post again. */
+      sent: (lastSegment: string) => bodies.get(lastSegment),
+    };
+  } finally {
+    fetches.mockRestore();
+    machine.destroy();
+  }
+}
