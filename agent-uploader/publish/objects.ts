@@ -30,7 +30,7 @@ export class PublishedObjects {
   readonly writer: ObjectWriter;
 
   constructor(
-    run: Run,
+    run: Pick<Run, 'deliveryDir'>,
     readonly commonDir: string,
   ) {
     const dir = join(run.deliveryDir, 'published.git');

@@ -90,7 +90,7 @@ export function writePublishState(run: Run, state: PublishState): void {
   writeAtomically(stateFile(run), JSON.stringify(state));
 }
 
-export function newLeg(event: LocalCheckpoint, source: Source): LegState {
+export function newLeg(event: Pick<LocalCheckpoint, 'leg' | 'repository' | 'remote'>, source: Source): LegState {
   return {
     id: event.leg,
     repository: event.repository,

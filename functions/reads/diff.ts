@@ -59,7 +59,7 @@ async function cut(
 ): Promise<Omit<DiffPiece, 'behind'>> {
   const resumed = cursors.decode(request.cursor);
   const chosen = styleOf(request, resumed);
-  const wanted = filesUnder(lens, files, chosen.path === undefined ? [] : [chosen.path]);
+  const wanted = filesUnder(lens, files, chosen.path);
   if (resumed && resumed.at.file >= wanted.length) throw badCursor();
   const { bytes, next } = await cutPatch(objects, wanted, {
     context: chosen.context,

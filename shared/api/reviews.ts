@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { prose } from '../format/fields.ts';
 import { REVIEW_DECISIONS } from '../format/log-entry.ts';
 import { MATCH_VERDICTS } from '../review/vocabulary.ts';
+import { MATCH_FILES_PER_REQUEST, MATCH_RUNS_PER_REQUEST } from './addressing.ts';
 import { nextCursor, pathFields, sha, time } from './common.ts';
 
 export const review = z
@@ -22,7 +23,7 @@ export const reviewRequest = z
     note: prose.nullish(),
     on_behalf_of: z.string().min(1).max(256).nullish(),
     checkpoints: z
-      .array(z.object({ repository: z.string(), id: z.string() }))
+      .array(z.object({ repository: z.string().optional(), id: z.string() }))
       .optional()
       .describe('The end checkpoints that the reviewer saw. If the run has moved on, the answer is 409'),
   })
@@ -30,12 +31,10 @@ export const reviewRequest = z
 
 export const reviewsAnswer = z.object({ reviews: z.array(review), next_cursor: nextCursor });
 
-export const MATCH_FILES_PER_REQUEST = 1000;
-
 export const matchRequest = z
   .object({
     remote: z.string().min(1).max(512).nullable(),
-    runs: z.array(z.string()).max(100).optional().describe("Runs to try beside the remote's latest"),
+    runs: z.array(z.string()).max(MATCH_RUNS_PER_REQUEST).optional().describe("Runs to try beside the remote's latest"),
     files: z
       .array(
         z.object({

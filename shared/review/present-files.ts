@@ -2,22 +2,25 @@ import type * as api from '../api/changes.ts';
 import type { FileChange } from '../diff/change.ts';
 import { blobIds, sideContent } from '../diff/content.ts';
 import { type ObjectReader, objectId } from '../git/object.ts';
+import type { GitPath } from '../git/path.ts';
 import { readInBatches } from '../git/readers.ts';
 import { type ChangedFile, observed } from '../run/changed-files.ts';
 import type { Annotation, ObservedChange } from './assess.ts';
 import type { Lens } from './lens.ts';
 
+export function isAtOrUnder(name: string, path: string): boolean {
+  return name === path || name.startsWith(path.endsWith('/') ? path : `${path}/`);
+}
+
 /**
- * The files at or under any of `paths`, by their old name or their new. Names are compared as the reader sees them, so
- * that asking for one confirms no guess at a secret in it.
+ * The files at or under `path`, by their old name or their new. Names are compared as the reader sees them, so that
+ * asking for one confirms no guess at a secret in it.
  */
-export function filesUnder<File extends FileChange>(lens: Lens, files: File[], paths: readonly string[]): File[] {
-  if (paths.length === 0) return files;
-  const namesOf = ({ path, oldPath }: File) => (oldPath === null ? [path] : [path, oldPath]);
+export function filesUnder<File extends FileChange>(lens: Lens, files: File[], path: string | undefined): File[] {
+  if (path === undefined) return files;
+  const namesOf = (file: File): GitPath[] => (file.oldPath === null ? [file.path] : [file.path, file.oldPath]);
   const shown = lens.pathRedactor(files.flatMap(namesOf));
-  const folders = paths.map((path) => (path.endsWith('/') ? path : `${path}/`));
-  const isWanted = (name: string): boolean => paths.includes(name) || folders.some((folder) => name.startsWith(folder));
-  return files.filter((file) => namesOf(file).map(shown).some(isWanted));
+  return files.filter((file) => namesOf(file).some((name) => isAtOrUnder(shown(name), path)));
 }
 
 /** Size and fingerprint are of the redacted content, so each file is read. Nothing is read ahead. */

@@ -1,0 +1,31 @@
+import { findRuns } from '../../read/runs.ts';
+import { defineCommand, SERVICE_SETTINGS } from '../command.ts';
+import { paged } from '../pager.ts';
+import { printRuns } from '../present/run.ts';
+import { READING_FLAGS, readOptions, wholeNumber } from '../reading-flags.ts';
+
+export default defineCommand({
+  summary: 'List runs, newest first.',
+  description: "They come from the service or, with no URL, from this machine's checkpoints.",
+  settings: SERVICE_SETTINGS,
+  flags: {
+    agent: { value: 'ID', help: "Only this agent's." },
+    remote: { value: 'REMOTE', help: 'Only those in host/owner/repo, or under host/owner/*.' },
+    branch: { value: 'NAME', help: 'Only those on this branch.' },
+    status: { value: 'STATUS', help: 'running, ended, interrupted or sealed.' },
+    label: { value: 'K=V', multiple: true, help: 'Only those with this label.' },
+    since: { value: 'WHEN', help: 'Started at or after a time, a date, or an age such as 12h or 7d.' },
+    until: { value: 'WHEN', help: 'Started before it.' },
+    commit: { value: 'COMMIT', help: 'The runs that made this commit.' },
+    limit: { value: 'N', short: 'n', help: 'At most this many. Default: 20.' },
+    ...READING_FLAGS,
+  },
+  examples: ['rundiff runs', 'rundiff runs --remote github.com/acme/app --status interrupted --since 7d'],
+  async run({ flags, settings, out }) {
+    const limit = wholeNumber('limit', flags.limit);
+    const runs = await findRuns(settings, { ...flags, labels: flags.label, limit, ...readOptions(flags, out) });
+    if (flags.json) out.json({ runs });
+    else if (runs.length === 0) out.progress('No runs found.');
+    else await paged(settings.env, flags, (page) => printRuns(page, runs));
+  },
+});

@@ -1,0 +1,37 @@
+import type { MatchAnswer, Review } from '../../shared/api/reviews.ts';
+import type { RunSummary } from '../../shared/api/runs.ts';
+import { type DiffOptions, type RepositoryDiff, wholeDiff, withChanges } from '../read/changes.ts';
+import { type MatchOptions, matchBranch } from '../read/match.ts';
+import { type ReadOptions, runIdOf } from '../read/open-source.ts';
+import { type ReviewOptions, submitReview } from '../read/review.ts';
+import { findRuns, type ListOptions, readRun, type ShownRun } from '../read/runs.ts';
+import { type RundiffOptions, settingsFrom } from './options.ts';
+
+/** Newest first, from the service or, with no URL, from this machine. */
+export async function runs(service: RundiffOptions, options: ListOptions = {}): Promise<RunSummary[]> {
+  return findRuns(settingsFrom(service), options);
+}
+
+/** The run's record, with its tasks and, if asked, its checkpoints. */
+export async function show(
+  run: RundiffOptions,
+  options: ReadOptions & { checkpoints?: boolean } = {},
+): Promise<ShownRun> {
+  return readRun(settingsFrom(run), undefined, options);
+}
+
+/** One entry for each repository, with its files and its whole patch. */
+export async function diff(run: RundiffOptions, options: DiffOptions = {}): Promise<RepositoryDiff[]> {
+  return withChanges(settingsFrom(run), undefined, options, (changes) => Promise.all(changes.map(wholeDiff)));
+}
+
+/** Approves the run as it stands, or requests changes. */
+export async function review(run: RundiffOptions, options: ReviewOptions): Promise<Review> {
+  const settings = settingsFrom(run);
+  return submitReview(settings, runIdOf(settings, undefined), options);
+}
+
+/** For each file of `BASE..HEAD` in the clone at `cwd`, whether an approved run ended with its content. */
+export async function match(service: RundiffOptions, range: string, options: MatchOptions = {}): Promise<MatchAnswer> {
+  return matchBranch(settingsFrom(service), range, options);
+}

@@ -1,0 +1,19 @@
+import type { Review } from '../../shared/api/reviews.ts';
+import type { RunId } from '../../shared/ids.ts';
+import type { Settings } from '../settings/settings.ts';
+import { clientOf } from './open-source.ts';
+
+export interface ReviewOptions {
+  decision: Review['decision'];
+  note?: string | undefined;
+  /** The person for whom the token's holder acts. */
+  onBehalfOf?: string | undefined;
+  /** The ids of the end checkpoints that were reviewed. If the run has moved on since, the review is refused. */
+  checkpoints?: readonly string[] | undefined;
+}
+
+export function submitReview(settings: Settings, run: RunId, options: ReviewOptions): Promise<Review> {
+  const { decision, note, onBehalfOf, checkpoints } = options;
+  const seen = checkpoints?.length ? checkpoints.map((id) => ({ id })) : undefined;
+  return clientOf(settings).review(run, { decision, note, on_behalf_of: onBehalfOf, checkpoints: seen });
+}

@@ -1,0 +1,131 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { diffTrees } from '../../shared/diff/diff-trees.ts';
+import { RundiffError } from '../../shared/errors.ts';
+import { EMPTY_TREE } from '../../shared/git/object.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import { annotator } from '../../shared/review/assess.ts';
+import { historyOf } from '../../shared/run/path-sets.ts';
+import type { Secret } from '../../shared/secrets/secret.ts';
+import { captureTree } from '../capture/capture.ts';
+import { findWorkTree, findWorkTreesUnder, withNested } from '../capture/discover.ts';
+import type { Snapshot, WorkTree } from '../capture/types.ts';
+import { treeOfCommit } from '../git/head.ts';
+import { captureSettings, placeOf, refuseStateInside } from '../lifecycle/places.ts';
+import { PublishedObjects } from '../publish/objects.ts';
+import { PublishedTree } from '../publish/published-tree.ts';
+import { Scanner } from '../publish/scan.ts';
+import { newLeg } from '../publish/state.ts';
+import { requireValues } from '../publish/values.ts';
+import { findSecrets } from '../secrets/find-secrets.ts';
+import type { Settings } from '../settings/settings.ts';
+import { findCurrentRunId } from '../state/current-run.ts';
+import { makePrivateDir, sweepTemps, tempPath } from '../state/files.ts';
+import { findRun } from '../state/run.ts';
+import { localChange, type PublishedTrees } from './local-change.ts';
+import type { Change, Notify, PatchStyle } from './source.ts';
+
+/** Those that the current run has learnt, and those that a checkpoint taken now would add. */
+function secretsInForce(settings: Settings, notify: Notify): Secret[] {
+  const id = findCurrentRunId(settings);
+  const run = id && findRun(settings, id);
+  const learnt = run ? requireValues(run) : [];
+  const { env, secretEnv, notSecret, secretsFile, token } = settings;
+  const found = findSecrets({
+    env,
+    secretEnv,
+    notSecret,
+    secretsFile: secretsFile ?? undefined,
+    tokens: [token ?? undefined],
+  });
+  for (const warning of found.warnings) notify(warning);
+  return [...learnt, ...found.secrets.filter(({ value }) => !learnt.some((known) => known.value === value))];
+}
+
+async function workTreesOf(settings: Settings): Promise<WorkTree[]> {
+  const place = placeOf(settings);
+  const { workTrees, failures } = place.holdsMany
+    ? await findWorkTreesUnder(place.path)
+    : await withNested(await findWorkTree(place.path, { stateDir: settings.home }));
+  if (failures[0]) throw failures[0].error;
+  if (!workTrees.some(({ plain }) => plain)) return workTrees;
+  throw new RundiffError('invalid', 'no_repository', `${place.path} is not in a git repository, so it has no commits.`);
+}
+
+/** Publishes HEAD and the snapshot as an upload would, each cut down to the dirty paths so that no other file is read. */
+async function publishDirty(
+  objects: PublishedObjects,
+  workTree: WorkTree,
+  snapshot: Snapshot,
+  { home, deny }: Settings,
+  scanner: Scanner,
+): Promise<PublishedTrees> {
+  const headTree = treeOfCommit(snapshot.head ? (await objects.reader.read([snapshot.head]))[0] : undefined);
+  // A file that git converts on checkout differs from HEAD in its bytes, and is not dirty.
+  const dirty = new Set(snapshot.dirty);
+  const changes = (await diffTrees(objects.reader, headTree, snapshot.tree)).filter(({ path }) => dirty.has(path));
+  const named = { leg: '', repository: workTree.name, remote: null };
+  const leg = { ...newLeg(named, { ...workTree, deny }), headTree };
+  let tip = { rawTree: EMPTY_TREE, tree: EMPTY_TREE, commit: EMPTY_TREE };
+  const trees: ObjectId[] = [];
+  for (const side of ['old', 'new'] as const) {
+    const edits = changes.flatMap((change) => (change[side] ? [{ path: change.path, entry: change[side] }] : []));
+    const rawTree = await objects.editTree(EMPTY_TREE, edits);
+    leg.tip = tip;
+    tip = { ...tip, rawTree, tree: await new PublishedTree(leg, objects, { home, scanner }).of(rawTree) };
+    trees.push(tip.tree);
+  }
+  const shown = snapshot.dirty.map(scanner.masker.path);
+  const denied = leg.altered.flatMap(({ path, reason }) => (reason ? [{ path, reason }] : []));
+  const history = historyOf({
+    dirty_at_start: [],
+    dirty_now: shown,
+    ever_dirty: shown,
+    own_commit_paths: [],
+    masked: leg.altered.filter(({ masked }) => masked).map(({ path }) => path),
+    omitted: [...snapshot.omitted, ...denied],
+  });
+  const [from = EMPTY_TREE, to = EMPTY_TREE] = trees;
+  return { objects: objects.reader, from, to, annotate: annotator(history, { hostLanes: [] }) };
+}
+
+/** All that differs from HEAD now, new files included, masked. It needs no run, and records nothing. */
+export async function withUncommitted<T>(
+  settings: Settings,
+  { repository, ...style }: PatchStyle & { repository?: string | undefined },
+  notify: Notify,
+  read: (changes: Change[]) => Promise<T>,
+): Promise<T> {
+  const scanner = new Scanner(secretsInForce(settings, notify), {});
+  refuseStateInside(settings, placeOf(settings).path);
+  const workTrees = (await workTreesOf(settings)).filter(({ name }) => repository === undefined || name === repository);
+  if (workTrees.length === 0) {
+    throw new RundiffError(
+      'not_found',
+      'repository_not_found',
+      'There is no such repository here. Check --repo and --repos.',
+    );
+  }
+  sweepTemps(makePrivateDir(settings.home));
+  const scratch = makePrivateDir(tempPath(settings.home));
+  const opened: PublishedObjects[] = [];
+  try {
+    const changes: Change[] = [];
+    for (const [at, workTree] of workTrees.entries()) {
+      const stateDir = join(scratch, String(at));
+      const snapshot = await captureTree(workTree, { ...captureSettings(settings, workTree.root), stateDir });
+      const objects = new PublishedObjects({ deliveryDir: scratch }, workTree.commonDir);
+      opened.push(objects);
+      const trees = await publishDirty(objects, workTree, snapshot, settings, scanner);
+      const name = scanner.masker.text(workTree.name);
+      for (const { path, reason } of snapshot.omitted.filter(({ reason }) => reason === 'generated')) {
+        notify(`${name}/${scanner.masker.path(path)} is left out (${reason}).`);
+      }
+      changes.push({ repository: name, from: 'HEAD', to: 'working tree', ...localChange(async () => trees, style) });
+    }
+    return await read(changes);
+  } finally {
+    for (const { reader } of opened) reader.close();
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}
