@@ -22,7 +22,8 @@ function lastingNode(node: string, { PATH = '' }: Environment): string {
 function hookCommand(name: HarnessName, { env, given }: Settings): string[] {
   const [node, script] = programCommand();
   const config = given.configFile ? ['--config', given.configFile] : [];
-  return [lastingNode(node, env), script, 'hooks', 'receive', name, ...config];
+  const home = given.home ? ['--home', given.home] : [];
+  return [lastingNode(node, env), script, 'hooks', 'receive', name, ...config, ...home];
 }
 
 /** Exit code 2 would block the prompt, so not even a rundiff that is broken or gone may give one. */

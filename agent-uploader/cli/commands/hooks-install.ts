@@ -7,7 +7,7 @@ import { HOOK_FLAGS, HOOK_TARGETS, hookTarget, reportHookChanges } from '../hook
 export default defineCommand({
   summary: "Record a harness's turns as tasks, or give git's commits the run's trailers.",
   description: `TARGET is one of: ${HOOK_TARGETS}. Your other hooks stay as they are, and it is safe to repeat. A
-harness's hooks go on using the config file that is named here.`,
+harness's hooks remember the config file and the RUNDIFF_HOME that are set now.`,
   args: ['TARGET'],
   settings: [],
   flags: HOOK_FLAGS,

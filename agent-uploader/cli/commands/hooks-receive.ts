@@ -20,11 +20,17 @@ interface Answer {
   env?: Record<string, string>;
 }
 
-async function receive(harness: HarnessName, configFile: string | undefined, answer: Answer): Promise<void> {
+async function receive(
+  harness: HarnessName,
+  installed: { config?: string; home?: string },
+  answer: Answer,
+): Promise<void> {
   const { env } = process;
   const event = readEvent(harness, await text(process.stdin), env);
   if (!event) return;
-  const settings = loadSettings({ configFile }, { env, cwd: event.folders[0] });
+  // A harness may hide these two variables, so the hook's command has the values that they had when it was installed.
+  const defaults = { RUNDIFF_CONFIG: installed.config, RUNDIFF_HOME: installed.home };
+  const settings = loadSettings({}, { env: { ...defaults, ...env }, cwd: event.folders[0] });
   const session = sessionOf(event, settings);
   if (!session) return;
   answer.env = { RUNDIFF_RUN_ID: session.runId, RUNDIFF_AGENT_ID: session.agentId };
@@ -56,13 +62,16 @@ function spoken(harness: HarnessName, { lines, env }: Answer): object {
 export default defineCommand({
   summary: "Record the event that a harness's hook gives on standard input. It always exits with 0.",
   args: ['HARNESS'],
-  flags: { config: { value: 'FILE', help: 'The config file.' } },
+  flags: {
+    config: { value: 'FILE', help: 'The config file, where RUNDIFF_CONFIG is not set.' },
+    home: { value: 'DIR', help: "The uploader's state, where RUNDIFF_HOME is not set." },
+  },
   examples: ['rundiff hooks install claude-code'],
   async run({ args: [harness = ''], flags, out }) {
     if (!isHarnessName(harness)) throw usageError('This is for the hooks that `rundiff hooks install` writes.');
     setTimeout(() => process.exit(0), HOOK_SECONDS.process * 1000).unref();
     const answer: Answer = { lines: [] };
-    await receive(harness, flags.config, answer).catch((error: unknown) =>
+    await receive(harness, flags, answer).catch((error: unknown) =>
       answer.lines.push(`rundiff: ${messageOf(explainDiskError(error))}`),
     );
     if (harness === 'cursor') for (const line of answer.lines) out.progress(line);
