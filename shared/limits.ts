@@ -27,6 +27,10 @@ export const LIMITS = {
   listed_path_bytes: 256 * MiB,
   run_checkpoints: 20_000,
   run_repositories: 200,
+  /** All of a run's manifests, which the service holds in memory at once. */
+  run_manifest_bytes: 128 * MiB,
+  /** The origins that one repository has in the course of a run. */
+  repository_remotes: 32,
 } as const;
 
 export type LimitName = keyof typeof LIMITS;

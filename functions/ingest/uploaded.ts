@@ -61,7 +61,7 @@ export async function openBundle(shelf: Shelf, key: string, upload: Upload): Pro
     if (ref?.name !== PUBLISHED_REF || otherRefs.length > 0 || otherPrerequisites.length > 0) {
       throw badBundle(upload, `must have the one ref ${PUBLISHED_REF}, and at most one prerequisite`);
     }
-    const reader = shelf.budget.meter(shelf.reader(index, [found]));
+    const reader = shelf.budget.meter(shelf.reader({ index, bundles: [found] }));
     const commit = parseCommit((await readAs(reader, 'commit', [ref.id])).get(ref.id) as Buffer);
     return { stored: { ...found, commit: ref.id, prerequisite, inflated_size: inflatedBytes }, commit, index, reader };
   });

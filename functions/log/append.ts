@@ -15,7 +15,7 @@ import { Shelf } from '../runs/shelf.ts';
 import type { Services } from '../services.ts';
 import { damagedObject } from './damage.ts';
 import { openEntry } from './entries.ts';
-import { loadState, runNotFound } from './load.ts';
+import { loadState, remember, runNotFound } from './load.ts';
 import { acceptedBy, lockAccepted } from './lock.ts';
 import { signRecord } from './signed-record.ts';
 
@@ -58,6 +58,7 @@ export async function appendOrBegin(
     const body = await decide(before);
     const state = body ? await tryToAppend(services, run, actor, before, body) : before;
     if (state) {
+      remember(services.objects, state);
       if (state.head.number !== row?.log_number) await project(services, state, row, shelf);
       return state;
     }
@@ -101,10 +102,13 @@ async function tryToAppend(
 }
 
 function checkRunLimits(state: RunState): void {
+  // A machine's next revision takes the place of the one before, so it is never refused for that one's size.
+  const sizes = state.machines.map(({ served, pending }) => Math.max(served.bytes, pending?.bytes ?? 0));
+  checkLimit('run_manifest_bytes', sum(sizes));
   const { repositories } = timelineOf(state);
   checkLimit('run_repositories', repositories.length);
-  checkLimit(
-    'run_checkpoints',
-    repositories.reduce((sum, { checkpoints }) => sum + checkpoints.length, 0),
-  );
+  checkLimit('run_checkpoints', sum(repositories.map(({ checkpoints }) => checkpoints.length)));
+  for (const { remotes } of repositories) checkLimit('repository_remotes', remotes.length);
 }
+
+const sum = (numbers: number[]): number => numbers.reduce((a, b) => a + b, 0);

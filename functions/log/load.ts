@@ -11,6 +11,8 @@ import { sha256Of } from './signed-record.ts';
 
 type Bucket = Pick<Services, 'objects'>;
 
+/** One wave of requests reads this many entries. */
+const MOST_UNSAVED = 32;
 const REMEMBERED_RUNS = 64;
 const REMEMBERED_EVENTS = 100_000;
 const remembered = new WeakMap<ObjectStore, Map<RunId, RunState>>();
@@ -24,13 +26,18 @@ export function runNotFound(run: RunId): RundiffError {
 /** The run as its log has it now. A cached state only saves work: it is held against the log each time. */
 export async function loadState({ objects }: Bucket, run: RunId): Promise<RunState | undefined> {
   const inMemory = remembered.get(objects)?.get(run);
-  if (inMemory && (await standing(objects, inMemory)) === 'current') return remember(objects, inMemory);
-
-  const stored = (await readDerived<RunState>(objects, stateKey(run))).value?.record;
-  const storedStands = stored && (await standing(objects, stored));
-  const state =
-    storedStands === 'current' ? stored : await foldLog(objects, run, storedStands === 'behind' ? stored : undefined);
+  const stands = inMemory && (await standing(objects, inMemory));
+  if (inMemory && stands === 'current') return remember(objects, inMemory);
+  const isNear =
+    inMemory && stands === 'behind' && !(await objects.head(logKey(run, inMemory.head.number + MOST_UNSAVED)));
+  const state = isNear ? await foldLog(objects, run, inMemory) : await fromSaved(objects, run);
   return state && remember(objects, state);
+}
+
+async function fromSaved(objects: ObjectStore, run: RunId): Promise<RunState | undefined> {
+  const saved = (await readDerived<RunState>(objects, stateKey(run))).value?.record;
+  const stands = saved && (await standing(objects, saved));
+  return stands === 'current' ? saved : foldLog(objects, run, stands === 'behind' ? saved : undefined);
 }
 
 /** From the log alone. */
@@ -38,8 +45,13 @@ export async function rebuildState({ objects }: Bucket, run: RunId): Promise<Run
   return foldLog(objects, run, undefined);
 }
 
+/** To save all of a long run at every entry would cost the square of its length. A reader folds the few entries since. */
+export function isSaveDue(since: number, head: number): boolean {
+  const interval = Math.min(2 ** Math.floor(Math.log2(Math.max(head / 8, 1))), MOST_UNSAVED);
+  return Math.floor(since / interval) !== Math.floor(head / interval);
+}
+
 export async function saveState({ objects }: Bucket, state: RunState): Promise<void> {
-  remember(objects, state);
   await writeDerived(objects, stateKey(state.id), { record: state });
 }
 
@@ -57,7 +69,7 @@ async function foldLog(objects: ObjectStore, run: RunId, from: RunState | undefi
   return state;
 }
 
-function remember(objects: ObjectStore, state: RunState): RunState {
+export function remember(objects: ObjectStore, state: RunState): RunState {
   const states = remembered.get(objects) ?? new Map<RunId, RunState>();
   remembered.set(objects, states);
   states.delete(state.id);

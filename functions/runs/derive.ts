@@ -1,23 +1,23 @@
+import { blobIds } from '../../shared/diff/content.ts';
 import type { ObjectReader } from '../../shared/git/object.ts';
 import { type ChangeList, changedAt, obstacleOf, updateChangeList } from '../../shared/run/change-list.ts';
-import { diffstatOf, filesBetween } from '../../shared/run/changed-files.ts';
+import { type ChangedFile, diffstatOf, filesBetween } from '../../shared/run/changed-files.ts';
 import type { TaskCounts } from '../../shared/run/records.ts';
 import type { Repository, Task, Timeline } from '../../shared/run/timeline.ts';
 import { advanceDerived, readDerived, writeDerived } from '../log/derived.ts';
+import { changeListKey, spanKey } from './derived-keys.ts';
+import { lightSteps } from './light-steps.ts';
+import { once, PlacedObjects, type Tier } from './placed-objects.ts';
+import { decodePlacements, encodePlacements, type Placements } from './placements.ts';
 import { withRecentBlobs } from './recent-objects.ts';
-import { changeListKey, encodeIndex, indexedObjects, indexKey, readIndex, updateIndex } from './repository-index.ts';
+import { type RepositoryIndex, saveIndex, tiersOf } from './repository-index.ts';
 import type { Shelf } from './shelf.ts';
-import { lightSteps, spanKey } from './spans.ts';
 
 /** Brings one repository's derived objects up to date with the timeline. */
 export class RepositoryDeriver {
-  private opened: Promise<ObjectReader> | undefined;
-
-  /** A failure to open the index shows as a failure to read, and so as an obstacle to whatever needed the read. */
-  private readonly reader: ObjectReader = {
-    read: async (ids) => (await this.open()).read(ids),
-    sizes: async (ids) => (await this.open()).sizes(ids),
-  };
+  /** A failure to open it shows as a failure to read, and so as an obstacle to whatever needed the read. */
+  private readonly index = once(() => this.saveIndex());
+  private readonly tiers: Tier[];
 
   constructor(
     private readonly shelf: Shelf,
@@ -25,20 +25,33 @@ export class RepositoryDeriver {
     readonly repository: Repository,
     /** Trust no cached object, and build on none. */
     private readonly afresh: boolean,
-  ) {}
+  ) {
+    this.tiers = tiersOf(shelf, this.index, async () => ({ timeline, repository })).map(once);
+  }
 
   async changeList(): Promise<ChangeList> {
     const { shelf, timeline, repository } = this;
     const key = changeListKey(timeline.state.id, repository.name);
     const changed_at = changedAt(timeline, repository);
-    const { value, etag } = await readDerived<ChangeList>(shelf.objects, key);
+    // The index is saved before the list, so that a current list means a current index.
+    const [{ value, etag }] = await Promise.all([
+      readDerived<ChangeList>(shelf.objects, key),
+      this.index().catch(obstacleOf),
+    ]);
     const cached = this.afresh ? undefined : value?.record;
     if (cached?.changed_at === changed_at && cached.behind !== 'corrupt_bundle') return cached;
 
-    // The index is saved first, so that a current list means a current index.
-    await this.open().catch(obstacleOf);
-    const list = await updateChangeList(this.reader, timeline, repository, cached);
-    if ((value?.record.changed_at ?? 0) <= changed_at) await advanceDerived(shelf.objects, key, { record: list }, etag);
+    const sameRevision = cached && cached.changed_at >= timeline.state.switched_at;
+    const objects = this.objects(sameRevision ? decodePlacements(value?.bytes) : undefined);
+    const list = await updateChangeList(this.metered(objects), timeline, repository, cached);
+    if ((value?.record.changed_at ?? 0) <= changed_at) {
+      await advanceDerived(
+        shelf.objects,
+        key,
+        { record: list, bytes: await blobPlacements(objects, list.files) },
+        etag,
+      );
+    }
     return list;
   }
 
@@ -46,30 +59,36 @@ export class RepositoryDeriver {
     if (!end) return { diffstat: null, behind: null, steps: null };
     const steps = lightSteps(this.repository, start, end);
     try {
-      const files = await filesBetween(this.reader, start.tree_sha, end.tree_sha);
-      if (!steps)
-        await writeDerived(this.shelf.objects, spanKey(this.timeline.state.id, start, end), { record: files });
+      const objects = this.objects();
+      const files = await filesBetween(this.metered(objects), start.tree_sha, end.tree_sha);
+      if (!steps) {
+        const span = { record: files, bytes: await blobPlacements(objects, files) };
+        await writeDerived(this.shelf.objects, spanKey(this.timeline.state.id, start, end), span);
+      }
       return { diffstat: diffstatOf(files), behind: null, steps };
     } catch (error) {
       return { diffstat: null, behind: obstacleOf(error), steps };
     }
   }
 
-  private open(): Promise<ObjectReader> {
-    this.opened ??= this.saveIndex();
-    return this.opened;
+  private objects(known?: Placements): PlacedObjects {
+    const [recent, older] = this.tiers as [Tier, Tier];
+    return new PlacedObjects(this.shelf, [recent, async () => (known ? [known] : []), older]);
   }
 
-  private async saveIndex(): Promise<ObjectReader> {
-    const { shelf, timeline, repository } = this;
-    const run = timeline.state.id;
-    const { cached, etag } = await readIndex(shelf.objects, run, repository.name);
-    const changed_at = changedAt(timeline, repository);
-    const index = await updateIndex(shelf, repository, changed_at, this.afresh ? undefined : cached);
-    if (index !== cached && (cached?.changed_at ?? 0) <= changed_at) {
-      await advanceDerived(shelf.objects, indexKey(run, repository.name), encodeIndex(index), etag);
-    }
-    if (this.afresh) for (const bundle of index.apart) await shelf.mendIndex(bundle).catch(obstacleOf);
-    return shelf.budget.meter(withRecentBlobs(shelf.objects, run, indexedObjects(shelf, index)));
+  private metered(objects: PlacedObjects): ObjectReader {
+    return this.shelf.budget.meter(withRecentBlobs(this.shelf.objects, this.timeline.state.id, objects));
   }
+
+  private async saveIndex(): Promise<RepositoryIndex> {
+    const { shelf, timeline, repository, afresh } = this;
+    const index = await saveIndex(shelf, { timeline, repository }, afresh);
+    if (afresh) for (const bundle of index.apart) await shelf.mendIndex(bundle).catch(obstacleOf);
+    return index;
+  }
+}
+
+/** Kept beside a list of files, so that their diff needs no index whose size depends on the run or the repository. */
+async function blobPlacements(objects: PlacedObjects, files: ChangedFile[]): Promise<Buffer> {
+  return encodePlacements(await objects.locate(files.flatMap((file) => blobIds(file.old, file.new))));
 }

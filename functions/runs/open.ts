@@ -1,4 +1,5 @@
 import { hasCode, RundiffError } from '../../shared/errors.ts';
+import type { StoredBundle } from '../../shared/format/log-entry.ts';
 import type { ObjectReader } from '../../shared/git/object.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { type ChangeList, changedAt, refTo, updateChangeList } from '../../shared/run/change-list.ts';
@@ -8,9 +9,12 @@ import { type Checkpoint, type Repository, type Timeline, timelineOf } from '../
 import { readDerived } from '../log/derived.ts';
 import { loadState, runNotFound } from '../log/load.ts';
 import type { Services } from '../services.ts';
-import { bundledObjects, changeListKey, indexedObjects, readIndex, updateIndex } from './repository-index.ts';
+import { changeListKey, spanKey } from './derived-keys.ts';
+import { lightSteps } from './light-steps.ts';
+import { once, PlacedObjects, type Tier } from './placed-objects.ts';
+import { decodePlacements } from './placements.ts';
+import { type History, placeBundles, readIndex, tiersOf, updateIndex } from './repository-index.ts';
 import { Shelf } from './shelf.ts';
-import { lightSteps, spanKey } from './spans.ts';
 
 // Nothing here writes: a cache that is missing, behind or damaged is made again in memory.
 
@@ -26,54 +30,60 @@ type Named = Pick<RepositoryRecord, 'name' | 'changed_at'>;
 
 /** Reads anything in a repository. */
 export async function objectsFor(services: Bucket, run: RunId, repository: Named): Promise<ObjectReader> {
-  return explained(await storedObjects(services, run, repository));
+  return explained(storedObjects(services, run, repository));
 }
 
-async function storedObjects(services: Bucket, run: RunId, { name, changed_at }: Named): Promise<ObjectReader> {
+/** `kept` are the placements that were stored beside a list of files. The index is read only for what they lack. */
+function storedObjects(services: Bucket, run: RunId, { name, changed_at }: Named, kept?: Buffer): ObjectReader {
   const shelf = new Shelf(services.objects);
-  const { cached } = await readIndex(services.objects, run, name);
-  if (cached && cached.changed_at >= changed_at) return indexedObjects(shelf, cached);
+  const history = once(() => fromLog(services, run, name));
+  const index = once(async () => {
+    const { cached } = await readIndex(services.objects, run, name);
+    return cached && cached.changed_at >= changed_at ? cached : updateIndex(shelf, await history(), cached);
+  });
+  const known: Tier = async () => [decodePlacements(kept) ?? []].flat();
+  return new PlacedObjects(shelf, [known, ...tiersOf(shelf, index, history)]);
+}
+
+async function openChanges(
+  services: Bucket,
+  run: RunId,
+  { name, changed_at }: Named,
+): Promise<{ list: ChangeList; objects: ObjectReader }> {
+  const { value } = await readDerived<ChangeList>(services.objects, changeListKey(run, name));
+  const cached = value?.record;
+  if (cached && cached.changed_at >= changed_at && cached.behind !== 'corrupt_bundle') {
+    return {
+      list: cached,
+      objects: storedObjects(services, run, { name, changed_at: cached.changed_at }, value.bytes),
+    };
+  }
   const { timeline, repository } = await fromLog(services, run, name);
-  return indexedObjects(shelf, await updateIndex(shelf, repository, changedAt(timeline, repository), cached));
+  const objects = storedObjects(services, run, { name, changed_at: changedAt(timeline, repository) });
+  return { list: await updateChangeList(objects, timeline, repository, cached), objects };
 }
 
 /** It may be newer than the record, so answer with its own `from` and `to`. */
 export async function loadChanges(services: Bucket, run: RunId, named: Named): Promise<ChangeList> {
-  const cached = (await readDerived<ChangeList>(services.objects, changeListKey(run, named.name))).value?.record;
-  if (cached && cached.changed_at >= named.changed_at && cached.behind !== 'corrupt_bundle') return cached;
-  const { timeline, repository } = await fromLog(services, run, named.name);
-  let opened: Promise<ObjectReader> | undefined;
-  const open = (): Promise<ObjectReader> => {
-    opened ??= storedObjects(services, run, { name: named.name, changed_at: changedAt(timeline, repository) });
-    return opened;
-  };
-  const reader: ObjectReader = {
-    read: async (ids) => (await open()).read(ids),
-    sizes: async (ids) => (await open()).sizes(ids),
-  };
-  return updateChangeList(reader, timeline, repository, cached);
+  return (await openChanges(services, run, named)).list;
 }
 
 export async function openRunDiff(services: Bucket, run: RunId, named: Named): Promise<ChangeList & OpenDiff> {
-  const [list, objects] = await Promise.all([loadChanges(services, run, named), objectsFor(services, run, named)]);
+  const { list, objects } = await openChanges(services, run, named);
   if (list.behind === 'corrupt_bundle') {
     const message = `A stored bundle of the run ${run} is damaged. \`rundiff verify ${run}\` names it.`;
     throw new RundiffError('corrupt', 'corrupt_bundle', message);
   }
-  if (list.changed_at === named.changed_at) return { ...list, objects };
-  // A write came between the two reads, and the index may be from before it.
-  return { ...list, objects: await objectsFor(services, run, { name: named.name, changed_at: list.changed_at }) };
+  return { ...list, objects: explained(objects) };
 }
 
 export async function openTaskDiff(services: Bucket, run: RunId, task: TaskRecord): Promise<OpenDiff> {
   const { start: from, end: to, steps, repository: name, changed_at } = task;
   if (!to) throw new RundiffError('not_found', 'no_task_diff', 'that call has no task diff');
-  if (steps) return between(await bundledObjects(new Shelf(services.objects), steps), from, to);
-  const [kept, objects] = await Promise.all([
-    readDerived<ChangedFile[]>(services.objects, spanKey(run, from, to)),
-    objectsFor(services, run, { name, changed_at }),
-  ]);
-  return kept.value ? { from, to, files: kept.value.record, objects } : between(objects, from, to);
+  if (steps) return between(await objectsIn(services, steps), from, to);
+  const { value: kept } = await readDerived<ChangedFile[]>(services.objects, spanKey(run, from, to));
+  const objects = explained(storedObjects(services, run, { name, changed_at }, kept?.bytes));
+  return kept ? { from, to, files: kept.record, objects } : between(objects, from, to);
 }
 
 /** Any two checkpoints of a repository, in either order. */
@@ -86,21 +96,21 @@ export async function openSpan(
 ): Promise<OpenDiff> {
   const steps = lightSteps(repository, from, to);
   const named = { name: repository.name, changed_at: changedAt(timeline, repository) };
-  const objects = steps
-    ? await bundledObjects(new Shelf(services.objects), steps)
-    : await objectsFor(services, timeline.state.id, named);
+  const objects = steps ? await objectsIn(services, steps) : await objectsFor(services, timeline.state.id, named);
   return between(objects, refTo(from), refTo(to));
+}
+
+/** Light steps come whole, in one wave, and are then read from memory. */
+async function objectsIn(services: Bucket, steps: StoredBundle[]): Promise<ObjectReader> {
+  const shelf = new Shelf(services.objects);
+  return shelf.reader(await placeBundles(shelf, steps));
 }
 
 async function between(objects: ObjectReader, from: CheckpointRef, to: CheckpointRef): Promise<OpenDiff> {
   return { from, to, files: await filesBetween(objects, from.tree_sha, to.tree_sha), objects };
 }
 
-async function fromLog(
-  services: Bucket,
-  run: RunId,
-  name: string,
-): Promise<{ timeline: Timeline; repository: Repository }> {
+async function fromLog(services: Bucket, run: RunId, name: string): Promise<History> {
   const state = await loadState(services, run);
   if (!state) throw runNotFound(run);
   const timeline = timelineOf(state);

@@ -1,11 +1,13 @@
 import { FORMAT } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
+import { changedAt } from '../../shared/run/change-list.ts';
 import {
   describeCheckpoint,
   describeRepository,
   describeReview,
   describeRun,
   describeTask,
+  describeWithChange,
   taskChangedAt,
 } from '../../shared/run/describe.ts';
 import type { RepositoryRecord, RunRecord } from '../../shared/run/records.ts';
@@ -13,7 +15,7 @@ import type { RunState } from '../../shared/run/state.ts';
 import { type Timeline, timelineOf } from '../../shared/run/timeline.ts';
 import { commitRow, type ListingRow, listingRows } from '../listing/rows.ts';
 import { mapInWaves } from '../log/in-waves.ts';
-import { rebuildState, runNotFound, saveState } from '../log/load.ts';
+import { isSaveDue, rebuildState, runNotFound, saveState } from '../log/load.ts';
 import type { Services } from '../services.ts';
 import { ROW_IS_NEW, type Table } from '../storage/table.ts';
 import { RepositoryDeriver } from './derive.ts';
@@ -59,7 +61,11 @@ export async function project(
     timeline.repositories,
     async (repository) => {
       const deriver = new RepositoryDeriver(shelf, timeline, repository, runRow === undefined);
-      const record = describeRepository(timeline, repository, await deriver.changeList());
+      const earlier = before?.repos.find(({ name }) => name === repository.name);
+      const unchanged = earlier?.changed_at === changedAt(timeline, repository) && earlier.behind !== 'corrupt_bundle';
+      const record = unchanged
+        ? describeWithChange(timeline, repository, earlier)
+        : describeRepository(timeline, repository, await deriver.changeList());
       return { record, rows: await taskRows(timeline, deriver, since) };
     },
     DIFFS_AT_ONCE,
@@ -78,7 +84,8 @@ export async function project(
 
   const put = (row: Draft): Promise<unknown> => putRow(services.table, state, row);
   const distinct = new Map([...retired, ...rows].map((row) => [row.sk, row]));
-  const writes = [() => saveState(services, state), ...[...distinct.values()].map((row) => () => put(row))];
+  const writes = [...distinct.values()].map((row) => () => put(row));
+  if (run.status !== 'running' || isSaveDue(since, state.head.number)) writes.unshift(() => saveState(services, state));
   await mapInWaves(writes, (write) => write());
   await put(draft(SORT_KEYS.run, fitRun(run)));
 }

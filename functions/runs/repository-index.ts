@@ -1,36 +1,43 @@
-import type { StoredObject } from '../../shared/format/fields.ts';
-import { derivedKey, runPrefix } from '../../shared/format/keys.ts';
 import type { StoredBundle } from '../../shared/format/log-entry.ts';
-import type { ObjectReader } from '../../shared/git/object.ts';
-import { ObjectIndex } from '../../shared/git/object-index.ts';
-import { type ListedReader, layerReaders } from '../../shared/git/readers.ts';
-import type { ObjectId, RunId } from '../../shared/ids.ts';
-import type { Repository } from '../../shared/run/timeline.ts';
-import { type Derived, readDerived } from '../log/derived.ts';
+import type { RunId } from '../../shared/ids.ts';
+import { changedAt } from '../../shared/run/change-list.ts';
+import type { Repository, Timeline } from '../../shared/run/timeline.ts';
+import { advanceDerived, readDerived, writeDerived } from '../log/derived.ts';
 import { mapInWaves } from '../log/in-waves.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
-import { nameKey } from './rows.ts';
+import { indexKey, segmentKey } from './derived-keys.ts';
+import type { Tier } from './placed-objects.ts';
+import { decodePlacements, encodePlacements, joinPlacements, NO_PLACEMENTS, type Placements } from './placements.ts';
 import { type AnyBundle, areLight, type Shelf } from './shelf.ts';
+
+/** The bundles that came with the log entries after one, up to and including another. */
+interface Segment {
+  key: string;
+  after: number;
+  up_to: number;
+}
 
 interface Contents {
   changed_at: number;
-  /** The steps and small fills, by their number in the index. */
-  merged: StoredObject[];
+  /** Older steps and small fills. They are written once, so that a write costs the same however long the run. */
+  segments: Segment[];
   /** Bases and large fills. They keep their own indexes, so that a large tree does not slow every write and diff. */
   apart: AnyBundle[];
 }
 
 /** Where every object of one repository of a run is. */
 export interface RepositoryIndex extends Contents {
-  index: ObjectIndex;
+  /** The steps and small fills since the last segment. */
+  recent: Placements;
 }
 
-export const repositoryKey = (run: RunId, name: string, file: string): string =>
-  derivedKey(`${runPrefix(run)}repositories/${nameKey(name)}/${file}`);
+export interface History {
+  timeline: Timeline;
+  repository: Repository;
+}
 
-export const indexKey = (run: RunId, name: string): string => repositoryKey(run, name, 'objects.gz');
-
-export const changeListKey = (run: RunId, name: string): string => repositoryKey(run, name, 'changes.gz');
+const SEGMENT_BUNDLES = 48;
+const SEGMENT_OBJECTS = 4096;
 
 export async function readIndex(
   objects: ObjectStore,
@@ -38,73 +45,89 @@ export async function readIndex(
   name: string,
 ): Promise<{ cached: RepositoryIndex | undefined; etag: string | undefined }> {
   const { value, etag } = await readDerived<Contents>(objects, indexKey(run, name));
-  try {
-    return { cached: value?.bytes && { ...value.record, index: ObjectIndex.from(value.bytes) }, etag };
-  } catch {
-    return { cached: undefined, etag };
-  }
+  const recent = decodePlacements(value?.bytes);
+  return { cached: value && recent && { ...value.record, recent }, etag };
 }
 
-export function encodeIndex({ index, ...record }: RepositoryIndex): Derived<Contents> {
-  return { record, bytes: index.bytes };
+/** An index from before a switch of revision names bundles that are served no more. */
+function usable({ timeline }: History, cached: RepositoryIndex | undefined): RepositoryIndex | undefined {
+  return cached && cached.changed_at >= timeline.state.switched_at ? cached : undefined;
 }
 
-const distinct = <T extends StoredObject>(bundles: T[]): T[] => [...new Map(bundles.map((b) => [b.key, b])).values()];
+function bundlesBetween({ checkpoints, trees }: Repository, after: number, upTo: number): StoredBundle[] {
+  const within = ({ log_number }: { log_number: number }): boolean => log_number > after && log_number <= upTo;
+  const fills = trees.filter(within).flatMap(({ fill }) => (areLight([fill]) ? [fill] : []));
+  return [...checkpoints.filter(within).flatMap(({ step }) => step ?? []), ...fills];
+}
 
-/** Adds to `cached` what it lacks. One that holds a bundle of a retired revision is not built on. */
+export async function placeBundles(
+  shelf: Shelf,
+  bundles: readonly AnyBundle[],
+  start: Placements = NO_PLACEMENTS,
+): Promise<Placements> {
+  return joinPlacements(start, await mapInWaves(bundles, (bundle) => shelf.placements(bundle)));
+}
+
+/** Adds to `cached` what it lacks, in memory. */
 export async function updateIndex(
   shelf: Shelf,
-  { checkpoints, trees }: Repository,
-  changed_at: number,
+  history: History,
   cached: RepositoryIndex | undefined,
 ): Promise<RepositoryIndex> {
-  if (cached && cached.changed_at >= changed_at) return cached;
-  const fills = trees.map(({ fill }) => fill);
-  const steps = checkpoints.flatMap(({ step }): StoredBundle[] => (step ? [step] : []));
-  const wanted = new Map([...steps, ...fills.filter((fill) => areLight([fill]))].map((one) => [one.key, one]));
-  const kept = cached?.merged.every(({ key }) => wanted.has(key)) ? cached : undefined;
-  for (const { key } of kept?.merged ?? []) wanted.delete(key);
-
-  const before = kept?.merged ?? [];
-  const fresh = [...wanted.values()];
-  const indexes = await mapInWaves(fresh, async (one, at) => renumbered(await shelf.index(one), before.length + at));
+  const { timeline, repository } = history;
+  const changed_at = changedAt(timeline, repository);
+  const kept = usable(history, cached);
+  if (kept && kept.changed_at >= changed_at) return kept;
+  const whole = repository.trees.flatMap(({ fill, base }): AnyBundle[] => (base ? [fill, base.bundle] : [fill]));
   return {
     changed_at,
-    merged: [...before, ...fresh.map(({ key, version, sha256, size }) => ({ key, version, sha256, size }))],
-    apart: distinct([...fills.filter((fill) => !areLight([fill])), ...trees.flatMap(({ base }) => base?.bundle ?? [])]),
-    index: ObjectIndex.merge([...(kept ? [kept.index] : []), ObjectIndex.merge(indexes)]),
+    segments: kept?.segments ?? [],
+    apart: [...new Map(whole.filter((one) => !areLight([one])).map((one) => [one.key, one])).values()],
+    recent: await placeBundles(shelf, bundlesBetween(repository, kept?.changed_at ?? -1, changed_at), kept?.recent),
   };
 }
 
-function renumbered(index: ObjectIndex, bundle: number): ObjectIndex {
-  const records = Array.from({ length: index.count }, (_, number) => index.record(number));
-  const entries = records.map((one) => ({ ...one, base: one.base === null ? null : index.record(one.base).id }));
-  return ObjectIndex.build(bundle, entries);
+async function withSegmentClosed(
+  objects: ObjectStore,
+  { timeline: { state }, repository }: History,
+  index: RepositoryIndex,
+): Promise<RepositoryIndex> {
+  const { recent, segments, changed_at: up_to } = index;
+  if (recent.bundles.length < SEGMENT_BUNDLES && recent.index.count < SEGMENT_OBJECTS) return index;
+  const after = segments.at(-1)?.up_to ?? -1;
+  const key = segmentKey(state.id, repository.name, state.switched_at, after, up_to);
+  await writeDerived(objects, key, { record: null, bytes: encodePlacements(recent) });
+  return { ...index, segments: [...segments, { key, after, up_to }], recent: NO_PLACEMENTS };
 }
 
-/** Reads anything in the repository. The indexes kept apart are loaded only once an id is not found. */
-export function indexedObjects(shelf: Shelf, { index, merged, apart }: RepositoryIndex): ObjectReader {
-  const near = shelf.reader(index, merged);
-  let all: Promise<ObjectReader> | undefined;
+/** Brings the stored index up to date. With `afresh` it builds on nothing that is stored. */
+export async function saveIndex(shelf: Shelf, history: History, afresh: boolean): Promise<RepositoryIndex> {
+  const { timeline, repository } = history;
+  const run = timeline.state.id;
+  const { cached, etag } = await readIndex(shelf.objects, run, repository.name);
+  const changed_at = changedAt(timeline, repository);
+  const kept = afresh ? undefined : usable(history, cached);
+  if (kept && kept.changed_at >= changed_at) return kept;
 
-  async function readerOf(ids: readonly ObjectId[]): Promise<ObjectReader> {
-    if (ids.every((id) => near.has(id))) return near;
-    all ??= bundleReaders(shelf, apart).then((far) => layerReaders(near, ...far, near));
-    return all;
+  const index = await updateIndex(shelf, history, kept && (await withSegmentClosed(shelf.objects, history, kept)));
+  if ((cached?.changed_at ?? 0) <= changed_at) {
+    const { recent, ...record } = index;
+    const value = { record, bytes: encodePlacements(recent) };
+    await advanceDerived(shelf.objects, indexKey(run, repository.name), value, etag);
   }
-
-  return {
-    read: async (ids) => (await readerOf(ids)).read(ids),
-    sizes: async (ids) => (await readerOf(ids)).sizes(ids),
-  };
+  return index;
 }
 
-function bundleReaders(shelf: Shelf, bundles: readonly AnyBundle[]): Promise<ListedReader[]> {
-  return mapInWaves(bundles, async (bundle) => shelf.reader(await shelf.index(bundle), [bundle]));
-}
-
-/** Light bundles come whole, in one wave, and are then read from memory. */
-export async function bundledObjects(shelf: Shelf, bundles: readonly AnyBundle[]): Promise<ObjectReader> {
-  const indexes = await Promise.all(bundles.map(async (bundle, at) => renumbered(await shelf.index(bundle), at)));
-  return shelf.reader(ObjectIndex.merge(indexes), bundles);
+/** The recent bundles, then all the rest. `history` is asked only to make a lost segment again. */
+export function tiersOf(shelf: Shelf, index: () => Promise<RepositoryIndex>, history: () => Promise<History>): Tier[] {
+  async function openSegment({ key, after, up_to }: Segment): Promise<Placements> {
+    const stored = decodePlacements((await readDerived(shelf.objects, key)).value?.bytes);
+    return stored ?? placeBundles(shelf, bundlesBetween((await history()).repository, after, up_to));
+  }
+  async function older(): Promise<Placements[]> {
+    const { segments, apart } = await index();
+    const parts = [...segments, ...apart];
+    return mapInWaves(parts, (part) => ('up_to' in part ? openSegment(part) : shelf.placements(part)));
+  }
+  return [async () => [(await index()).recent], older];
 }

@@ -11,6 +11,7 @@ import { MiB } from '../../shared/limits.ts';
 import { damagedObject } from '../log/damage.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { Budget, OverBudget } from './budget.ts';
+import type { Placements } from './placements.ts';
 
 /** Up to these sizes a bundle is quicker to fetch whole and index again than to look up. */
 const LIGHT_BYTES = 1 * MiB;
@@ -66,6 +67,10 @@ export class Shelf {
     return known ?? (await this.inspect(bundle)).index;
   }
 
+  async placements(bundle: AnyBundle): Promise<Placements> {
+    return { index: await this.index(bundle), bundles: [bundle] };
+  }
+
   async keepIndex(bundle: AnyBundle): Promise<void> {
     if (!areLight([bundle])) await this.objects.put(indexKey(bundle), (await this.index(bundle)).bytes);
   }
@@ -75,7 +80,7 @@ export class Shelf {
     if (!areLight([bundle]) && !(await this.keptIndex(bundle))) await this.keepIndex(bundle);
   }
 
-  reader(index: ObjectIndex, bundles: readonly StoredObject[]): PackedObjects {
+  reader({ index, bundles }: Placements): PackedObjects {
     const readRange = (number: number, offset: number, length: number): Promise<Buffer> =>
       this.readRange(bundles[number] as StoredObject, offset, length);
     return new PackedObjects([index], readRange, { concurrency: RANGES_AT_ONCE });

@@ -18,6 +18,9 @@ export interface IndexRecord {
   base: number | null;
 }
 
+/** A record before it has its number: `base` is the id that it is a delta of, in the same bundle. */
+export type IndexEntry = Omit<IndexRecord, 'base'> & { base: ObjectId | null };
+
 const MAGIC = 'RDOI';
 const VERSION = 1;
 const HEADER_BYTES = 12;
@@ -77,12 +80,32 @@ export class ObjectIndex {
 
   /** The index of one bundle, from the entries that `indexBundle` gave. */
   static build(bundle: number, entries: readonly PackEntry[]): ObjectIndex {
-    const sorted = entries.toSorted((a, b) => (a.id < b.id ? -1 : 1));
-    const numbers = new Map(sorted.map(({ id }, number) => [id, number]));
+    return ObjectIndex.write(entries, () => bundle);
+  }
+
+  /** The index of entries from any bundles. */
+  static of(entries: readonly IndexEntry[]): ObjectIndex {
+    return ObjectIndex.write(entries, ({ bundle }) => bundle);
+  }
+
+  private static write<Entry extends Omit<IndexEntry, 'bundle'>>(
+    entries: readonly Entry[],
+    bundleOf: (entry: Entry) => number,
+  ): ObjectIndex {
+    const sorted = entries.toSorted((a, b) => (a.id < b.id ? -1 : Number(a.id > b.id)));
+    const firsts = new Map<ObjectId, number>();
+    for (let number = sorted.length - 1; number >= 0; number--) firsts.set((sorted[number] as Entry).id, number);
+    const numberOf = (id: ObjectId, bundle: number): number | undefined => {
+      for (let at = firsts.get(id) ?? -1; sorted[at]?.id === id; at++) {
+        if (bundleOf(sorted[at] as Entry) === bundle) return at;
+      }
+      return undefined;
+    };
     const bytes = writeIndex(sorted.length, (out) => {
       for (const [number, entry] of sorted.entries()) {
         const at = recordStart(number);
-        const base = entry.base === null ? NO_BASE : numbers.get(entry.base);
+        const bundle = bundleOf(entry);
+        const base = entry.base === null ? NO_BASE : numberOf(entry.base, bundle);
         if (base === undefined) throw damaged('a delta has no base in its bundle');
         out.write(entry.id, at, 'hex');
         out.writeUInt32BE(bundle, at + FIELD.bundle);

@@ -1,11 +1,8 @@
 import type { ObjectId } from '../ids.ts';
-import { checkLimit, type LimitName, MiB } from '../limits.ts';
-import { tooMuchWork } from './damage.ts';
+import { checkLimit, type LimitName } from '../limits.ts';
 import type { ObjectReader } from './object.ts';
 import type { GitPath } from './path.ts';
 import { readInBatches } from './readers.ts';
-
-const MAX_PATH_TEXT = 256 * MiB;
 
 export type Child<Folder, File> = { name: string; folder: Folder } | { name: string; file: File };
 
@@ -47,9 +44,7 @@ export async function unfold<Folder, File extends object>(
     total[kind] += parent.places;
     total.pathLength += pathLength;
     checkLimit(descent.limit, total[kind]);
-    if (total.pathLength > MAX_PATH_TEXT) {
-      throw tooMuchWork(`The paths in this tree add up to more than ${MAX_PATH_TEXT} characters. Use shorter names.`);
-    }
+    checkLimit('listed_path_bytes', total.pathLength);
     if ('file' in child) {
       parent.children.push(child);
       return;

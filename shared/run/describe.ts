@@ -8,32 +8,42 @@ import type { Checkpoint, Repository, Task, Timeline } from './timeline.ts';
 
 const PROMPT_PREVIEW_LENGTH = 2048;
 
+type FromHistory = 'name' | 'remote' | 'remotes' | 'branch' | 'head_sha' | 'provisional' | 'tree_complete' | 'tested';
+type Change = Omit<RepositoryRecord, FromHistory | 'gaps_total' | 'tasks_total'>;
+
 export function describeRepository(timeline: Timeline, repository: Repository, list: ChangeList): RepositoryRecord {
-  const { name, remote, remotes, latest, legs, trees, checkpoints } = repository;
   const { findings } = list;
-  const own = (item: { repository: string }): boolean => item.repository === name;
-  const atEnd = new Set(checkpoints.filter(({ tree_sha }) => tree_sha === list.to.tree_sha).map(({ id }) => id));
   const totals = Object.fromEntries(PATH_LISTS.map((kind) => [kind, findings[kind].length]));
+  return describeWithChange(timeline, repository, {
+    start: list.from,
+    end: list.to,
+    behind: list.behind,
+    ...diffstatOf(list.files),
+    omitted_total: list.paths.omitted.length,
+    totals: totals as RepositoryRecord['totals'],
+    flagged: Object.fromEntries(Object.entries(findings.flagged).map(([flag, paths]) => [flag, paths.length])),
+    unverified: findings.unverified,
+    changed_at: list.changed_at,
+  });
+}
+
+/** An earlier record will do for `change`, as long as its `changed_at` still holds. */
+export function describeWithChange(timeline: Timeline, repository: Repository, change: Change): RepositoryRecord {
+  const { name, remote, remotes, latest, legs, trees, checkpoints } = repository;
+  const own = (item: { repository: string }): boolean => item.repository === name;
+  const atEnd = new Set(checkpoints.filter(({ tree_sha }) => tree_sha === change.end.tree_sha).map(({ id }) => id));
   return {
+    ...change,
     name,
     remote,
     remotes,
     branch: latest.branch,
     head_sha: latest.head_sha,
-    start: list.from,
-    end: list.to,
-    behind: list.behind,
-    ...diffstatOf(list.files),
-    provisional: list.behind !== null || statusOf(timeline).status === 'running',
+    provisional: change.behind !== null || statusOf(timeline).status === 'running',
     tree_complete: legs.every(({ id }) => trees.some(({ leg }) => leg === id)),
-    omitted_total: list.paths.omitted.length,
     tested: timeline.tests.findLast((test) => !test.scoped && atEnd.has(test.checkpoint))?.outcome ?? 'untested',
-    totals: totals as RepositoryRecord['totals'],
-    flagged: Object.fromEntries(Object.entries(findings.flagged).map(([flag, paths]) => [flag, paths.length])),
-    unverified: findings.unverified,
     gaps_total: timeline.gaps.filter(own).length,
     tasks_total: timeline.tasks.filter(own).length,
-    changed_at: list.changed_at,
   };
 }
 

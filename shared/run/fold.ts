@@ -66,7 +66,7 @@ export function revisionFor(state: RunState, manifest: Manifest): Revision | nul
   const same = known.find(({ number }) => number === manifest.revision);
   if (same) return same;
   if (known.some(({ number }) => number > manifest.revision)) return null;
-  return { number: manifest.revision, count: 0, events: [], last_at: state.started_at };
+  return { number: manifest.revision, count: 0, bytes: 0, events: [], last_at: state.started_at };
 }
 
 function foldManifest(state: RunState, entry: EntryOf<'manifest'>, manifest: Manifest): RunState {
@@ -102,6 +102,7 @@ function extended(
   return {
     number: revision.number,
     count: revision.count + fresh.length,
+    bytes: revision.bytes + entry.manifest.size,
     events: revision.events.concat(events),
     last_at: fresh.at(-1)?.at ?? revision.last_at,
   };

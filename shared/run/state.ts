@@ -22,6 +22,8 @@ export interface Revision {
   number: number;
   /** Heartbeats count here, but are not kept in `events`. */
   count: number;
+  /** Of the manifests that brought it. */
+  bytes: number;
   events: RecordedEvent[];
   /** The machine's own time of its last event. */
   last_at: string;

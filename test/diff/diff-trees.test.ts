@@ -85,7 +85,7 @@ describe('bombs', () => {
 
   it('so are long names that would make gigabytes of paths', async () => {
     const bomb = repeated(emptyFile, 10, 5, 'x'.repeat(10_000));
-    await expect(diffTrees(trees, EMPTY_TREE, bomb)).rejects.toMatchObject(overLimit('paths in this tree'));
+    await expect(diffTrees(trees, EMPTY_TREE, bomb)).rejects.toMatchObject(overLimit('listed_path_bytes'));
   });
 
   it('so is a tree that is too deep', async () => {

@@ -1,7 +1,4 @@
-import { derivedKey, runPrefix } from '../../shared/format/keys.ts';
 import type { StoredBundle } from '../../shared/format/log-entry.ts';
-import type { RunId } from '../../shared/ids.ts';
-import type { CheckpointRef } from '../../shared/run/records.ts';
 import type { Checkpoint, Repository } from '../../shared/run/timeline.ts';
 import { areLight } from './shelf.ts';
 
@@ -16,7 +13,3 @@ export function lightSteps({ checkpoints }: Repository, from: Checkpoint, to: Ch
   const steps = between.flatMap(({ step }) => step ?? []);
   return steps.length <= MAX_STEPS_IN_A_WAVE && areLight(steps) ? steps : null;
 }
-
-/** Where a task whose steps are not light keeps its changed files, which spares its diff a walk down two trees. */
-export const spanKey = (run: RunId, from: CheckpointRef, to: CheckpointRef): string =>
-  derivedKey(`${runPrefix(run)}spans/${from.tree_sha}-${to.tree_sha}.gz`);
