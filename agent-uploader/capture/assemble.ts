@@ -39,7 +39,7 @@ export async function assemble(assembly: Assembly, { listings, records }: Survey
       const lead = watched.get(member.name) ?? assembly.leads.get(member.path);
       const finding =
         inGit.get(member) ??
-        (member.place === 'unreadable' ? unreadable(assembly.policy, member.tracked) : undefined) ??
+        (member.place === 'unreadable' ? unreadable(assembly.policy, member.path, member.tracked) : undefined) ??
         (lead ? recognize(assembly.policy, member, lead) : unchanged(assembly, member, covered[at])) ??
         (await examine(assembly.policy, member));
       folder.addFile(member, finding);
@@ -138,7 +138,7 @@ class FolderBuilder {
     if (gitlink) return gitlink;
     if (opaque) {
       this.omitted.push({ path, reason: 'unreadable' });
-      return unreadable(this.assembly.policy).entry;
+      return unreadable(this.assembly.policy, path).entry;
     }
     if (this.entries.length === 0 && path !== ROOT) return null;
     const data = serializeTree(this.entries);

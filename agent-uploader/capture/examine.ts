@@ -4,7 +4,7 @@ import { type Entry, MODE, type Mode } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import type { OmissionReason } from '../../shared/omissions.ts';
 import type { CloneReader } from '../git/reader.ts';
-import { diskPath, NO_STAMP, settledStamp, stampOf, statOf } from './disk.ts';
+import { diskPath, NO_STAMP, parentPath, ROOT, settledStamp, stampOf, statOf } from './disk.ts';
 import type { Member } from './members.ts';
 import { isRefusedName } from './names.ts';
 import { MAX_HASHED_BYTES, readContent } from './read-file.ts';
@@ -78,8 +78,16 @@ export async function examine(policy: Policy, member: Member): Promise<Finding |
 }
 
 /** The finding for a path in a folder that cannot be read, or for such a folder itself. */
-export function unreadable(policy: Policy, tracked?: Entry): Finding {
-  return withStandIn(policy, 'unreadable', tracked?.mode === MODE.executable ? MODE.executable : MODE.file, '');
+export function unreadable(policy: Policy, path: GitPath, tracked?: Entry): Finding {
+  const mode = tracked?.mode === MODE.executable ? MODE.executable : MODE.file;
+  return withStandIn(policy, 'unreadable', mode, nearestChangeTime(policy.root, path));
+}
+
+/** All that shows of work in a closed folder: its change time moves when it is opened, or its names change. */
+function nearestChangeTime(root: string, path: GitPath): string {
+  const stats = statOf(diskPath(root, path));
+  if (typeof stats !== 'string') return String(stats.ctimeNs);
+  return path === ROOT ? '' : nearestChangeTime(root, parentPath(path));
 }
 
 /** The findings for entries that are in git and not on disk. */

@@ -48,8 +48,14 @@ test('what cannot be read has a stand-in, and is never deleted', async () => {
   expect(box.files(middle).locked).toBe(box.files(start).locked);
   expect(capture().tree).toBe(middle.tree);
 
-  box.sh('chmod 200 locked; echo 2 > locked');
-  expect(box.files(capture()).locked).not.toBe(box.files(start).locked);
+  box.sh(`chmod 200 locked; echo 2 > locked
+    chmod 755 shut unknown; echo 2 > shut/deep/f; echo 2 > unknown/f; chmod 0 shut unknown`);
+  const later = box.files(capture());
+  expect(unreadable.filter((path) => later[path] !== box.files(middle)[path])).toEqual([
+    'locked',
+    'shut/deep/f',
+    'unknown',
+  ]);
   box.sh('chmod 644 README.md locked; chmod 755 src shut unknown');
   expect(box.files(capture())).toEqual(box.disk());
 });
