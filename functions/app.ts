@@ -1,8 +1,10 @@
 import type { Route, ServedBy } from './http/route.ts';
 import { type App, serveRoutes } from './http/shell.ts';
+import { blameRoutes } from './routes/blame.ts';
 import { changeRoutes } from './routes/changes.ts';
 import { healthRoute, openApiRoute } from './routes/health.ts';
 import { keyRoutes } from './routes/keys.ts';
+import { reviewRoutes } from './routes/reviews.ts';
 import { runRoutes } from './routes/runs.ts';
 import { secretRoutes } from './routes/secrets.ts';
 import { timelineRoutes } from './routes/timeline.ts';
@@ -19,6 +21,8 @@ export const ROUTES: readonly Route[] = [
   ...runRoutes,
   ...changeRoutes,
   ...timelineRoutes,
+  ...blameRoutes,
+  ...reviewRoutes,
   ...uploadRoutes,
 ];
 

@@ -47,7 +47,7 @@ export const agentTrace = z
     id: z.uuid(),
     timestamp: z.string(),
     vcs: z.object({ type: z.literal('git'), revision: sha }),
-    tool: z.object({ name: z.string() }),
+    tool: z.object({ name: z.string(), version: z.string() }),
     files: z.array(
       z.object({
         path: z.string(),

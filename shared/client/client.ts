@@ -4,9 +4,11 @@ import type { OmittedPath, Page, RepositoryPath } from '../api/common.ts';
 import type { MatchAnswer, MatchRequest, Review, ReviewRequest } from '../api/reviews.ts';
 import type { Repository, Run, RunSummary } from '../api/runs.ts';
 import type { Checkpoint, Gap, Generation, Task, TestRun } from '../api/timeline.ts';
+import type { Identity } from '../api/tokens.ts';
+import { RundiffError } from '../errors.ts';
 import type { FileFlag, PathList } from '../review/vocabulary.ts';
 import { Listing } from './listing.ts';
-import type { DiffOptions, DiffTarget, FileFilter, FileName, RunFilter, Span } from './queries.ts';
+import type { DiffOptions, DiffTarget, FileFilter, FileName, Paging, RunFilter, Span } from './queries.ts';
 import { type ClientOptions, type Query, Transport } from './transport.ts';
 
 interface Address {
@@ -34,6 +36,11 @@ export class RundiffClient {
 
   constructor(options: ClientOptions) {
     this.transport = new Transport(options);
+  }
+
+  /** Who the token is, and what it may do. */
+  whoami(): Promise<Identity> {
+    return this.transport.json<Identity>('/api/whoami', 'scopes');
   }
 
   /** Newest first. */
@@ -111,11 +118,17 @@ export class RundiffClient {
     file: FileName & { checkpoint?: string },
   ): AsyncGenerator<Uint8Array> {
     let { checkpoint } = file;
+    let version: string | null | undefined;
     for (let [at, size] = [0, 1]; at < size; ) {
       const name = { path: file.path, path_base64: file.path_base64, checkpoint };
       const { path, query } = ofRepository(run, repository, 'file', name);
       const headers = { range: `bytes=${at}-${at + FILE_PIECE_BYTES - 1}` };
       const reply = await this.transport.bytes(path, HEADERS.checkpoint, { query, headers });
+      version ??= reply.headers.get('etag');
+      if (version !== reply.headers.get('etag')) {
+        const message = 'What is redacted in this file changed while it was being read. Read it again.';
+        throw new RundiffError('conflict', 'stale_cursor', message);
+      }
       yield reply.bytes;
       checkpoint = reply.headers.get(HEADERS.checkpoint) ?? checkpoint;
       size = Number(reply.headers.get('content-range')?.split('/')[1] ?? 0);
@@ -127,7 +140,7 @@ export class RundiffClient {
     return this.list('ranges', ofRepository(run, repository, 'blame', file));
   }
 
-  agentTrace(run: string, repository: string, file: FileName & Span): Promise<AgentTrace> {
+  agentTrace(run: string, repository: string, file: FileName & Span & Paging = {}): Promise<AgentTrace> {
     const { path, query } = ofRepository(run, repository, 'agent-trace', file);
     return this.transport.json<AgentTrace>(path, 'files', { query });
   }

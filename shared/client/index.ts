@@ -4,6 +4,7 @@ export type { OmittedPath, Page, RepositoryPath } from '../api/common.ts';
 export type { MatchAnswer, MatchedFile, MatchRequest, Review, ReviewRequest } from '../api/reviews.ts';
 export type { Repository, RepositorySummary, Run, RunSummary } from '../api/runs.ts';
 export type { Checkpoint, Gap, Generation, Task, TestRun } from '../api/timeline.ts';
+export type { Identity } from '../api/tokens.ts';
 export { type ErrorKind, RundiffError } from '../errors.ts';
 export { RundiffClient } from './client.ts';
 export type { Listing } from './listing.ts';

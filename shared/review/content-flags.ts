@@ -8,7 +8,7 @@ const SUSPECTS: Record<ContentFlag, RegExp> = {
 const ANY_SUSPECT = /\p{Default_Ignorable_Code_Point}/u;
 
 /** Emoji, and scripts such as Persian and Hindi, need joiners, selectors and direction marks. */
-const ORDINARY_USES = new RegExp(
+export const ORDINARY_USES = new RegExp(
   [
     String.raw`\p{RGI_Emoji}`,
     String.raw`\p{Emoji}[\ufe0e\ufe0f]`,
