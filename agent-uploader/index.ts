@@ -1,9 +1,20 @@
 // The package's main entry. Whatever is exported here must keep working for ever.
 export { type ErrorKind, RundiffError } from '../shared/errors.ts';
+export type { ApplyOptions } from './act/apply/apply.ts';
+export type { MergeOptions } from './act/apply/merge.ts';
+export type { RebuildOptions } from './act/apply/rebuild.ts';
+export type { CheckpointList } from './act/checkpoints.ts';
+export type { CommitOptions, CommitPreview, CommitResult } from './act/commit/commit.ts';
+export type { DiscardOptions, RestoreOptions } from './act/restore.ts';
+export type { TestOptions, TestResult } from './act/testing/test.ts';
+export type { ActOptions, ActResult, Preview } from './act/types.ts';
+export type { RedoOptions, UndoOptions } from './act/undo.ts';
+export type { AddedWorktree, CollectedPatch } from './act/worktree.ts';
 export type { DeliveryProgress } from './delivery/progress.ts';
 export type { PruneOptions, PruneResult } from './delivery/prune.ts';
 export type { FolderResult, PushResult } from './delivery/push.ts';
 export type { RunStatus as DeliveryStatus } from './delivery/status.ts';
+export * from './library/act.ts';
 export { type PushOptions, prune, push, pushFromDir, pushToDir, status } from './library/deliver.ts';
 export type { RundiffOptions } from './library/options.ts';
 export { diff, match, review, runs, show } from './library/read.ts';

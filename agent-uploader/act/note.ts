@@ -17,13 +17,16 @@ export const WHY_LEFT: Record<LeftReason, string> = {
 const DONE = { create: 'Created', overwrite: 'Changed', delete: 'Deleted' } as const;
 
 /** A path by itself, or with its repository where the preview has several. */
-export function labeller({ changes, left }: Preview): (file: { repository: string; path: string }) => string {
+export function labeller({
+  changes,
+  left,
+}: Pick<Preview, 'changes' | 'left'>): (file: { repository: string; path: string }) => string {
   const several = new Set([...changes, ...left].map(({ repository }) => repository)).size > 1;
   return ({ repository, path }) => (several ? `${repository}/${path}` : path);
 }
 
 /** Names are an agent's, and the note may go to a model: each keeps to its line and its place in the list. */
-function listOf(names: string[]): string {
+export function listOf(names: string[]): string {
   const shown = names.slice(0, PATHS_NAMED).map((name) => (/[\p{C}\s,"]/u.test(name) ? JSON.stringify(name) : name));
   return shown.join(', ') + (names.length > PATHS_NAMED ? ` and ${names.length - PATHS_NAMED} more` : '');
 }

@@ -2,13 +2,16 @@ import { RundiffError } from '../../shared/errors.ts';
 import type { CallId } from '../../shared/ids.ts';
 import { callLock } from '../journal/calls.ts';
 import type { JournalEvent } from '../journal/events.ts';
+import { readProgress } from '../journal/progress.ts';
 import type { Occasion } from '../lifecycle/checkpoint.ts';
 import type { Target } from '../lifecycle/enrolment.ts';
 import { Recording, type RecordingOptions } from '../lifecycle/recording.ts';
 import { type Member, readRoster } from '../lifecycle/roster.ts';
 import { takeRound } from '../lifecycle/round.ts';
+import type { Settings } from '../settings/settings.ts';
+import { findCurrentRunId } from '../state/current-run.ts';
 import { acquireLock, isLocked } from '../state/lock.ts';
-import { type Run, randomId } from '../state/run.ts';
+import { findRun, type Run, randomId } from '../state/run.ts';
 import { commandOf } from './ledger.ts';
 
 // What rundiff itself does to a run's files is recorded as a task of its own. After the run has ended, that task gets a
@@ -17,6 +20,13 @@ import { commandOf } from './ledger.ts';
 const OWN_GENERATION = 'rundiff-';
 
 export const isOwnGeneration = (id: string): boolean => id.startsWith(OWN_GENERATION);
+
+/** The run that is at work in this folder, if one is. */
+export function openRunHere(settings: Settings): Run | null {
+  const id = findCurrentRunId(settings);
+  const run = id && findRun(settings, id);
+  return run && readProgress(run).generation?.open ? run : null;
+}
 
 const targetOf = ({ workTree: { root, name }, parent }: Member): Target => ({ root, name, parent });
 

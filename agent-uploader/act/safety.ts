@@ -1,11 +1,13 @@
 import { isSameEntry } from '../../shared/diff/change.ts';
 import { editTree } from '../../shared/git/edit-tree.ts';
 import { EMPTY_TREE } from '../../shared/git/object.ts';
+import type { GitPath } from '../../shared/git/path.ts';
 import { commitCheckpoint } from '../capture/checkpoint.ts';
+import type { WorkTree } from '../capture/types.ts';
 import type { Bench } from './bench.ts';
-import { type Act, type ActedTree, safetyRef } from './ledger.ts';
+import { type Act, type ActedTree, Ledger, safetyRef } from './ledger.ts';
 import { readFile } from './writer/content.ts';
-import { DiskView } from './writer/disk-view.ts';
+import { bitsOf, DiskView, isSafePath } from './writer/disk-view.ts';
 import type { Edit } from './writer/plan.ts';
 import { treeChanged } from './writer/stage.ts';
 
@@ -33,4 +35,33 @@ export async function takeSafetyCheckpoint(bench: Bench, act: Act): Promise<void
 /** The edits that bring back what an act replaced. */
 export function reversed({ steps }: Pick<ActedTree, 'steps'>): Edit[] {
   return steps.map((step) => ({ path: step.path, old: step.new, new: step.old, bits: step.oldBits ?? undefined }));
+}
+
+/**
+ * A safety checkpoint of files that something other than the writer is about to change or remove. Gives its id.
+ * `home` is the tree, of the same clone, that `restore` brings them into.
+ */
+export async function keepAsTheyAre(
+  bench: Bench,
+  workTree: WorkTree,
+  what: Pick<Act, 'command' | 'summary'>,
+  paths: readonly GitPath[],
+  home: WorkTree = workTree,
+): Promise<string> {
+  const disk = new DiskView(workTree);
+  const steps: ActedTree['steps'] = [];
+  for (const path of paths) {
+    const sight = disk.look(path);
+    if (sight.kind !== 'file' || sight.stats.size > bench.settings.maxFileBytes) continue;
+    const found = await readFile(disk, path, bench.objects(workTree).sink, { keep: false });
+    if (!found || !isSafePath(path, found.entry)) continue;
+    steps.push({ path, old: found.entry, new: null, oldBits: found.stats.isFile() ? bitsOf(found.stats) : null });
+  }
+  const ledger = new Ledger(bench.settings);
+  const trees = [{ workTree, steps, folders: [], stages: [] }];
+  const act = ledger.draft({ ...what, turn: null, forcible: false, trees }, bench.run);
+  await ledger.expire();
+  await takeSafetyCheckpoint(bench, act);
+  ledger.save({ ...act, trees: trees.map((tree) => ({ ...tree, workTree: home })) }, 'done');
+  return act.id;
 }

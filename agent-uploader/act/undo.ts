@@ -62,7 +62,7 @@ export function undoneTest(turns: readonly Turn[], acts: readonly Act[]): (turn:
 
 /** The latest act, if it was this command and has more to do. */
 function toFinish(acts: readonly Act[], command: 'undo' | 'redo', force = false): Act | undefined {
-  const act = acts.at(-1);
+  const act = acts.findLast((each) => each.command !== 'commit' && each.command !== 'remove');
   return act?.command === command && (act.state !== 'done' || (force && act.forcible)) ? act : undefined;
 }
 

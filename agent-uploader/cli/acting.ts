@@ -12,6 +12,13 @@ export const CONSENT_FLAGS = {
   ...JSON_FLAG,
 } as const;
 
+export const PARTIAL_FLAG = { partial: { help: 'Where some files conflict, bring the others.' } } as const;
+
+export const SOURCE_FLAGS = {
+  repository: { value: 'NAME', help: 'Only this repository of the run.' },
+  local: { help: "Read this machine's checkpoints, which are not masked, even though a URL is set." },
+} as const;
+
 export interface ConsentFlags {
   yes: boolean;
   'dry-run': boolean;
@@ -41,7 +48,7 @@ export function fileLines(rows: [verb: string, file: string][], most = FILES_SHO
   return rows.length > most ? [...lines, `  and ${rows.length - most} more (--dry-run lists them all)`] : lines;
 }
 
-function leftLines(preview: Preview, most?: number): string[] {
+function leftLines(preview: Pick<Preview, 'changes' | 'left'>, most?: number): string[] {
   const label = labeller(preview);
   return fileLines(
     preview.left.map((file) => ['leave', `${label(file)} (${WHY_LEFT[file.reason]})`]),
@@ -71,6 +78,13 @@ export function consentFrom(flags: ConsentFlags, out: Output): ActOptions {
   };
 }
 
+/** Names every file that was left, and gives the exit code. */
+export function reportLeft(left: Preview['left'], out: Output): number {
+  if (left.length === 0) return EXIT.done;
+  out.progress(['Not done:', ...leftLines({ changes: [], left }, Infinity)].join('\n'));
+  return EXIT.failed;
+}
+
 /** Says what happened, and gives the exit code. `forcing` is the command that would also take files that changed since. */
 export function reportAct(result: ActResult, { json }: ConsentFlags, out: Output, forcing?: string): number {
   const { outcome, left, safety_checkpoint: safety } = result;
@@ -80,9 +94,9 @@ export function reportAct(result: ActResult, { json }: ConsentFlags, out: Output
   else if (outcome === 'refused') out.progress(previewText(result, Infinity));
   if (outcome === 'refused' || outcome === 'declined') out.notice('Nothing was changed.');
   if (outcome !== 'done') return outcome === 'previewed' ? EXIT.done : EXIT.failed;
-  if (left.length > 0) out.progress(['Not done:', ...leftLines(result, Infinity)].join('\n'));
+  const code = reportLeft(left, out);
   if (forcing && left.some(({ reason }) => reason === 'changed' || reason === 'ignored'))
     out.notice(`\`rundiff ${forcing} --force\` also takes what changed since or was ignored.`);
   if (safety) out.notice(`The files as they were: \`rundiff restore ${safety}\`.`);
-  return left.length > 0 ? EXIT.failed : EXIT.done;
+  return code;
 }

@@ -32,6 +32,10 @@ export interface RundiffOptions {
   checkpointTimeout?: number | undefined;
   /** Seconds that `push` waits for the service. */
   pushTimeout?: number | undefined;
+  testCommand?: string | undefined;
+  /** Seconds after which `test` stops the tests. */
+  testTimeout?: number | undefined;
+  commitMessageCommand?: string | undefined;
   home?: string | undefined;
   configFile?: string | undefined;
 }

@@ -130,6 +130,25 @@ export const CATALOG = {
     parse: parse.seconds,
     help: 'Seconds to wait for the service to store the run. Default: 300.',
   },
+  testCommand: {
+    variables: ['RUNDIFF_TEST_COMMAND'],
+    key: 'test_command',
+    parse: parse.text,
+    help: "The shell command that test runs. Default: detected from the project's files.",
+  },
+  testTimeout: {
+    variables: ['RUNDIFF_TEST_TIMEOUT'],
+    key: 'test_timeout',
+    flag: { name: 'timeout', value: 'S' },
+    parse: parse.seconds,
+    help: 'Seconds after which test stops the tests, or 0 for never. Default: 600.',
+  },
+  commitMessageCommand: {
+    variables: ['RUNDIFF_COMMIT_MESSAGE_COMMAND'],
+    key: 'commit_message_command',
+    parse: parse.text,
+    help: 'A shell command that reads the redacted diff and prints the draft message for commit.',
+  },
   home: {
     variables: ['RUNDIFF_HOME'],
     key: 'home',

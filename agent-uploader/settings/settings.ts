@@ -44,6 +44,9 @@ export interface Settings {
   checkpointTimeout: number;
   every: number;
   pushTimeout: number;
+  testCommand: string | null;
+  testTimeout: number;
+  commitMessageCommand: string | null;
   /** What flags and variables gave, without the config file or defaults. Nested commands inherit it. */
   given: SettingValues;
 }
@@ -125,6 +128,9 @@ export function loadSettings(overrides: SettingOverrides, place: { env: Environm
     checkpointTimeout: values.checkpointTimeout ?? 120,
     every: values.every ?? 60,
     pushTimeout: values.pushTimeout ?? 300,
+    testCommand: values.testCommand ?? null,
+    testTimeout: values.testTimeout ?? 600,
+    commitMessageCommand: values.commitMessageCommand ?? null,
     given,
   };
 }

@@ -1,4 +1,4 @@
-import type { BigIntStats } from 'node:fs';
+import { type BigIntStats, closeSync, constants, openSync, readFileSync } from 'node:fs';
 import type { GitPath } from '../../../shared/git/path.ts';
 import { type Entry, isValidName, MODE } from '../../../shared/git/tree.ts';
 import { childPath, diskPath, parentPath, ROOT, readFolder, statOf } from '../../capture/disk.ts';
@@ -57,6 +57,18 @@ export class DiskView {
       if (sight.kind !== 'folder') return sight;
     }
     return this.lookAtLastName(path);
+  }
+
+  /** Null for anything but a regular file of at most `maxBytes`. */
+  read(path: GitPath, maxBytes: number): Buffer | null {
+    const sight = this.look(path);
+    if (sight.kind !== 'file' || !sight.stats.isFile() || sight.stats.size > maxBytes) return null;
+    const file = openSync(this.at(path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    try {
+      return readFileSync(file);
+    } finally {
+      closeSync(file);
+    }
   }
 
   /** The innermost folder above `path` that is there. */

@@ -1,18 +1,32 @@
+import { rebuild } from '../../act/apply/rebuild.ts';
 import { restore } from '../../act/restore.ts';
-import { CONSENT_FLAGS, consentFrom, reportAct } from '../acting.ts';
+import { currentRunId } from '../../state/current-run.ts';
+import { CONSENT_FLAGS, consentFrom, reportAct, SOURCE_FLAGS } from '../acting.ts';
 import { defineCommand, usageError } from '../command.ts';
 import { CHECKPOINT_SETTINGS } from '../recording-flags.ts';
 
 export default defineCommand({
   summary: 'Bring back the whole tree, or some files, as they were at a checkpoint.',
   description: `CHECKPOINT is start, end, TASK/start, TASK/end, or an id from \`rundiff checkpoints\`. PATHs are files or folders from
-the repository's root, never globs. Ignored files, HEAD and the index stay.`,
+the repository's root, never globs. Ignored files, HEAD and the index stay. With --into, the run's whole tree is rebuilt
+in another folder, from the service where a URL is set, and CHECKPOINT is the latest unless given.`,
   args: ['[CHECKPOINT]', '[PATH...]'],
   settings: CHECKPOINT_SETTINGS,
-  flags: CONSENT_FLAGS,
-  examples: ['rundiff restore c2/start src/app.ts'],
+  flags: {
+    into: { value: 'DIR', help: 'Rebuild the tree in this new or empty folder.' },
+    ...SOURCE_FLAGS,
+    ...CONSENT_FLAGS,
+  },
+  examples: ['rundiff restore c2/start src/app.ts', 'rundiff restore --run fix-123 --into /tmp/fix-123'],
   async run({ args: [checkpoint, ...paths], flags, settings, out }) {
-    if (checkpoint === undefined) throw usageError('CHECKPOINT is missing.');
+    const { into, local, repository, 'dry-run': dryRun } = flags;
+    if (into !== undefined) {
+      if (paths.length > 0) throw usageError('--into rebuilds the whole tree, and takes no PATH.');
+      const result = await rebuild(settings, currentRunId(settings), into, { checkpoint, local, repository, dryRun });
+      return reportAct(result, flags, out);
+    }
+    if (checkpoint === undefined) throw usageError('Name a CHECKPOINT, or a folder with --into.');
+    if (repository !== undefined) throw usageError('--repository goes with --into. Without it, run in the repository.');
     return reportAct(await restore(settings, checkpoint, { paths, ...consentFrom(flags, out) }), flags, out);
   },
 });

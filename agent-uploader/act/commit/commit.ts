@@ -1,0 +1,197 @@
+import { spawn } from 'node:child_process';
+import { existsSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type FileStatus, isSameEntry, type TreeChange } from '../../../shared/diff/change.ts';
+import { countChanges } from '../../../shared/diff/count-changes.ts';
+import { diffTrees } from '../../../shared/diff/diff-trees.ts';
+import { detectRenames } from '../../../shared/diff/renames.ts';
+import { messageOf, RundiffError } from '../../../shared/errors.ts';
+import { EMPTY_TREE } from '../../../shared/git/object.ts';
+import type { ObjectId } from '../../../shared/ids.ts';
+import type { WorkTree } from '../../capture/types.ts';
+import { readHead } from '../../git/head.ts';
+import { readRoster } from '../../lifecycle/roster.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { findCurrentRunId } from '../../state/current-run.ts';
+import { findRun } from '../../state/run.ts';
+import { withTrailers } from '../../trailers/relay-hooks.ts';
+import { Bench } from '../bench.ts';
+import { History } from '../history.ts';
+import { withhold } from '../perform.ts';
+import { keepAsTheyAre } from '../safety.ts';
+import { runSpanOf, type Span } from '../spans.ts';
+import { userEnvironment, userGit } from '../user-git.ts';
+import { draftMessage } from './draft.ts';
+import { catchUpIndex, DraftIndex, type UnstagedReason } from './staging.ts';
+
+export interface CommitPreview {
+  /** What was staged, or, where nothing was, the run's changes. */
+  source: 'staged' | 'run';
+  message: string;
+  files: { path: string; status: FileStatus; insertions: number; deletions: number }[];
+  /** Files that the run changed and that are not committed. */
+  left: { path: string; reason: UnstagedReason }[];
+  warnings: string[];
+}
+
+export interface CommitOptions {
+  /** Default: a draft. */
+  message?: string | undefined;
+  yes?: boolean | undefined;
+  /** Gives true to agree, false to cancel, or the message to use instead. */
+  confirm?: ((preview: CommitPreview) => boolean | string | Promise<boolean | string>) | undefined;
+  dryRun?: boolean | undefined;
+  /** What git and the hooks print. */
+  onOutput?: ((chunk: Buffer) => void) | undefined;
+}
+
+export interface CommitResult extends CommitPreview {
+  outcome: 'done' | 'previewed' | 'declined';
+  sha: string | null;
+  /** The committed files as they were before any hook ran. */
+  safety_checkpoint: string | null;
+}
+
+const OUTPUT_QUOTED = 2000;
+
+const refused = (code: string, message: string): RundiffError => new RundiffError('failed', code, message);
+
+async function headTree({ settings }: Bench, workTree: WorkTree, head: ObjectId | null): Promise<ObjectId> {
+  return head
+    ? ((await userGit(workTree, settings.env).text(['rev-parse', `${head}^{tree}`])) as ObjectId)
+    : EMPTY_TREE;
+}
+
+async function runChanges(bench: Bench, workTree: WorkTree): Promise<Span> {
+  if (['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD'].some((name) => existsSync(join(workTree.gitDir, name))))
+    throw refused('merge_in_progress', "A merge is under way, and would take in the run's changes. Finish it first.");
+  const member = bench.run && readRoster(bench.run).find((each) => each.workTree.root === workTree.root);
+  const span = bench.run && member && (await runSpanOf(bench, new History(bench.run), member));
+  if (span) return span;
+  throw refused('nothing_to_commit', 'Nothing is staged, and no run was recorded here. Stage files with `git add`.');
+}
+
+/** A commit takes whole files, so it can hold more than the run's work. */
+async function mixedWarnings(bench: Bench, span: Span, staged: readonly TreeChange[]): Promise<string[]> {
+  const { wording, run } = bench;
+  const inCommit = new Set(staged.map(({ path }) => path));
+  const changes = span.changes.filter(({ path }) => inCommit.has(path));
+  const dirty = new Set(span.from.dirty.added);
+  const { tree } = await bench.peek(run as NonNullable<typeof run>, span.member);
+  const now = await diffTrees(bench.objects(span.member.workTree).reader, EMPTY_TREE, tree, [...inCommit]);
+  const entries = new Map(now.map((file) => [file.path, file.new]));
+  const named = (what: string, some: TreeChange[]): string[] =>
+    some.length > 0 ? [`${what}: ${some.map(({ path }) => wording.path(path)).join(', ')}`] : [];
+  const earlier = changes.filter(({ path }) => dirty.has(wording.path(path)));
+  const later = changes.filter((change) => !isSameEntry(entries.get(change.path) ?? null, change.new));
+  return [...named('With changes from before the run', earlier), ...named('With changes from after the run', later)];
+}
+
+/** The user's own `git commit`, with the relay hooks that add the run's trailers. */
+async function gitCommit(
+  bench: Bench,
+  workTree: WorkTree,
+  index: string | null,
+  message: string,
+  options: CommitOptions,
+): Promise<void> {
+  const { settings, run } = bench;
+  const file = join(bench.folder(), 'message');
+  writeFileSync(file, `${message}\n`);
+  const named = {
+    RUNDIFF_RUN_ID: run?.id ?? settings.runId ?? undefined,
+    RUNDIFF_AGENT_ID: run?.agent ?? settings.agentId ?? undefined,
+  };
+  const own = { ...userEnvironment(settings.env), ...named, GIT_INDEX_FILE: index ?? undefined };
+  const env = named.RUNDIFF_RUN_ID ? withTrailers(own, settings.home) : own;
+  const child = spawn('git', ['commit', '--quiet', '--file', file], {
+    cwd: workTree.root,
+    env,
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
+  let said = '';
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on('data', (chunk: Buffer) => {
+      if (options.onOutput) options.onOutput(chunk);
+      else said = `${said}${chunk}`.slice(-OUTPUT_QUOTED);
+    });
+  }
+  const code = await new Promise((resolve, reject) => child.on('error', reject).on('close', resolve));
+  if (code === 0) return;
+  throw refused(
+    'commit_failed',
+    `git or one of its hooks refused the commit. ${bench.wording.text(said, 2 * OUTPUT_QUOTED)}`.trim(),
+  );
+}
+
+export function commit(settings: Settings, options: CommitOptions): Promise<CommitResult> {
+  const id = findCurrentRunId(settings);
+  return Bench.using(settings, id && findRun(settings, id), async (bench) => {
+    if (options.message?.trim() === '') throw new RundiffError('invalid', 'usage', 'The message is empty.');
+    const workTree = await bench.workTreeHere();
+    if (workTree.plain)
+      throw refused('no_repository', `${workTree.root} is no git repository. Run \`git init\` first.`);
+    const { reader } = bench.objects(workTree);
+    const { head } = await readHead(workTree);
+    const index = new DraftIndex(bench, workTree);
+    const [base, staged] = [await headTree(bench, workTree, head), await index.tree()];
+    const span = staged === base ? await runChanges(bench, workTree) : null;
+    const left = span ? await index.add(span.changes) : [];
+    const changes = await diffTrees(reader, base, span ? await index.tree() : staged);
+    const masked = <File extends { path: TreeChange['path'] }>(file: File): string => bench.wording.path(file.path);
+    if (changes.length === 0) {
+      const rest = left.length > 0 ? ` It never stages ${left.map(masked).join(', ')}.` : '';
+      throw refused('nothing_to_commit', `Nothing is staged, and the run has no change left to commit.${rest}`);
+    }
+    const files = await countChanges(reader, await detectRenames(reader, changes));
+    const denied = changes.filter((change) => change.new && bench.isDenied(change.path));
+    const preview: CommitPreview = {
+      source: span ? 'run' : 'staged',
+      message: options.message ?? (await draftMessage(bench, workTree, files)),
+      files: files.map((file) => ({
+        path: masked(file),
+        status: file.status,
+        insertions: file.insertions,
+        deletions: file.deletions,
+      })),
+      left: left.map((file) => ({ path: masked(file), reason: file.reason })),
+      warnings: span
+        ? await mixedWarnings(bench, span, changes)
+        : denied.map((file) => `${masked(file)} is staged, and is on the deny list.`),
+    };
+
+    const { confirm } = options;
+    const agrees = async (shown: CommitPreview): Promise<boolean> => {
+      const answer = await confirm?.(shown);
+      if (typeof answer === 'string') preview.message = answer.trim();
+      return typeof answer === 'string' ? preview.message !== '' : answer === true;
+    };
+    const withheld = await withhold({ ...options, confirm: confirm && agrees }, preview);
+    if (withheld) return { ...preview, outcome: withheld, sha: null, safety_checkpoint: null };
+    if ((await readHead(workTree)).head !== head || (await new DraftIndex(bench, workTree).tree()) !== staged)
+      throw new RundiffError(
+        'conflict',
+        'tree_changed',
+        'HEAD or the index changed after the preview. Run the command again.',
+      );
+
+    const safety = await keepAsTheyAre(
+      bench,
+      workTree,
+      { command: 'commit', summary: 'Commit' },
+      changes.map(({ path }) => path),
+    );
+    await gitCommit(bench, workTree, span && index.file, preview.message, options);
+    const { head: sha } = await readHead(workTree);
+    if (span) {
+      const committed = await diffTrees(reader, base, await headTree(bench, workTree, sha));
+      await catchUpIndex(userGit(workTree, settings.env), committed).catch((error: unknown) => {
+        throw refused(
+          'index_behind',
+          `The commit was made, but the index is behind it: run \`git reset\`. ${messageOf(error)}`,
+        );
+      });
+    }
+    return { ...preview, outcome: 'done', sha, safety_checkpoint: safety };
+  });
+}

@@ -1,0 +1,51 @@
+import type { CountedChange } from '../../../shared/diff/count-changes.ts';
+import { cutPatch } from '../../../shared/diff/cut.ts';
+import { RundiffError } from '../../../shared/errors.ts';
+import { createRedactor } from '../../../shared/secrets/redactor.ts';
+import { baseName } from '../../capture/disk.ts';
+import type { WorkTree } from '../../capture/types.ts';
+import type { Bench } from '../bench.ts';
+import { runLimited, shellCommand } from '../shell.ts';
+
+const SUBJECT_LENGTH = 72;
+const FILES_LISTED = 30;
+const COMMAND_SECONDS = 120;
+
+const VERBS = { added: 'Add', deleted: 'Delete', renamed: 'Rename', modified: 'Update', type_changed: 'Update' };
+
+const oneLine = (name: string): string => (/\p{C}/u.test(name) ? JSON.stringify(name) : name);
+
+function fromDiffstat(files: readonly CountedChange[]): string {
+  const [verb, otherVerb] = new Set(files.map(({ status }) => VERBS[status]));
+  const named = `${otherVerb ? 'Update' : verb} ${files.map(({ path }) => oneLine(baseName(path))).join(', ')}`;
+  const counted = `${otherVerb ? 'Update' : verb} ${files.length} file${files.length === 1 ? '' : 's'}`;
+  const lines = files.slice(0, FILES_LISTED).map(({ path, oldPath, binary, insertions, deletions }) => {
+    const name = oldPath ? `${oneLine(oldPath)} -> ${oneLine(path)}` : oneLine(path);
+    return `- ${name} (${binary ? 'binary' : `+${insertions} -${deletions}`})`;
+  });
+  if (files.length > FILES_LISTED) lines.push(`- and ${files.length - FILES_LISTED} more`);
+  return [named.length <= SUBJECT_LENGTH ? named : counted, '', ...lines].join('\n');
+}
+
+/** From the configured command, which reads the redacted diff, or else from the diffstat. */
+export async function draftMessage(bench: Bench, workTree: WorkTree, files: readonly CountedChange[]): Promise<string> {
+  const redactor = createRedactor(bench.secrets);
+  const { commitMessageCommand: command, env } = bench.settings;
+  if (!command) return redactor.text(fromDiffstat(files));
+  const shown = files.filter(({ path, oldPath }) => !bench.isDenied(path) && !(oldPath && bench.isDenied(oldPath)));
+  const { bytes: input } = await cutPatch(bench.objects(workTree).reader, shown, { redactor });
+  const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
+  const code = await runLimited({
+    argv: shellCommand(command),
+    cwd: workTree.root,
+    env,
+    input,
+    seconds: COMMAND_SECONDS,
+    onOutput: (chunk, stream) => output[stream].push(chunk),
+  });
+  const said = (chunks: Buffer[]): string => redactor.text(Buffer.concat(chunks).toString()).trim();
+  if (code === 0 && said(output.stdout)) return said(output.stdout);
+  const how = code === null ? `took over ${COMMAND_SECONDS} s` : code ? `ended with ${code}` : 'printed nothing';
+  const message = `The commit message command ${how}, so nothing was committed. Mend it, or give -m. ${said(output.stderr).slice(-500)}`;
+  throw new RundiffError('failed', 'no_message', message.trim());
+}
