@@ -4,6 +4,7 @@ import { blameRoutes } from './routes/blame.ts';
 import { changeRoutes } from './routes/changes.ts';
 import { healthRoute, openApiRoute } from './routes/health.ts';
 import { keyRoutes } from './routes/keys.ts';
+import { pageRoutes } from './routes/page.ts';
 import { reviewRoutes } from './routes/reviews.ts';
 import { runRoutes } from './routes/runs.ts';
 import { secretRoutes } from './routes/secrets.ts';
@@ -18,6 +19,7 @@ export const ROUTES: readonly Route[] = [
   ...tokenRoutes,
   ...secretRoutes,
   ...keyRoutes,
+  ...pageRoutes,
   ...runRoutes,
   ...changeRoutes,
   ...timelineRoutes,

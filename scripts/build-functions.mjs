@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
+import { buildPage } from './build-page.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const out = join(root, 'dist');
@@ -62,6 +63,7 @@ const [routes, ...results] = await Promise.all([
 ]);
 const files = new Map(results.flatMap(({ outputFiles }) => outputFiles.map(({ path, text }) => [path, text])));
 files.set(join(functions, 'ingest-routes.json'), `${JSON.stringify(routes, null, 2)}\n`);
+files.set(join(functions, 'page.json'), await buildPage());
 
 // Each file is replaced in one step, so a synth that runs meanwhile never copies half of one.
 const unfinished = join(out, `functions.${process.pid}`);

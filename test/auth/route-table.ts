@@ -40,6 +40,8 @@ const removes = (route: string, body: object): Row => ({
 export const ROUTE_TABLE: Record<string, Row> = {
   'GET /healthz': { needs: 'nothing' },
   'GET /openapi.json': { needs: 'nothing' },
+  'GET /': { needs: 'nothing' },
+  'GET /page/{name}': { needs: 'nothing', request: () => ({ params: { name: 'index.html' } }) },
   'POST /api/oidc/token': {
     needs: 'nothing',
     request: async ({ idToken }) => ({ body: { id_token: await idToken(), run_id: 'x' } }),

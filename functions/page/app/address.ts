@@ -1,0 +1,57 @@
+import { Cell } from './cell.ts';
+import { signIn } from './token.ts';
+
+/** What the fragment says. It is a new object on each visit, so a link that is followed twice acts twice. */
+export interface Address {
+  run: string | null;
+  query: URLSearchParams;
+}
+
+/** A place in a run. `line` is `L12` on the old side, or `R12` on the new. */
+export type Place = { task?: string | null; repo?: string | null; file?: string | null; line?: string | null };
+
+export const address = new Cell<Address>({ run: null, query: new URLSearchParams() });
+
+function link(path: string, fields: Record<string, string | null | undefined>): string {
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(fields)) if (value) query.set(name, value);
+  return `#${path}${query.size ? `?${query}`.replaceAll('%2F', '/') : ''}`;
+}
+
+export const listLink = (filter: Record<string, string> = {}): string => link('/', filter);
+export const runLink = (run: string, place: Place = {}): string => link(`/runs/${encodeURIComponent(run)}`, place);
+
+export function go(href: string): void {
+  location.assign(href);
+}
+
+function decoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+function readAddress(): void {
+  const [, path = '', search = ''] = /^#?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
+  // In a token, a plus is a plus.
+  const token = new URLSearchParams(search.replaceAll('+', '%2B')).get('token');
+  const query = new URLSearchParams(search);
+  if (token !== null) {
+    query.delete('token');
+    history.replaceState(null, '', link(path || '/', Object.fromEntries(query)));
+    if (token) signIn(token);
+  }
+  const run = /^\/runs\/([^/]+)/.exec(path)?.[1];
+  address.set({ run: run ? decoded(run) : null, query });
+}
+
+export function followAddress(): void {
+  addEventListener('hashchange', readAddress);
+  // A link to where one already is changes no hash, but should still scroll there.
+  addEventListener('click', ({ target }) => {
+    if (target instanceof Element && target.closest('a')?.hash === location.hash) readAddress();
+  });
+  readAddress();
+}

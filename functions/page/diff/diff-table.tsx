@@ -1,0 +1,91 @@
+import type { ComponentChild, VNode } from 'preact';
+import type { Layout } from '../app/preferences.ts';
+import { IconButton } from '../ui/icon.tsx';
+import { Text } from '../ui/text.tsx';
+import { codeOf } from './code.tsx';
+import type { Hunk, Line } from './hunks.ts';
+import type { Colouring } from './syntax.ts';
+
+interface Props {
+  hunks: Hunk[];
+  layout: Layout;
+  colours: Map<Line, Colouring> | undefined;
+  /** The link to this file. */
+  link: string;
+  /** What stands beside an added line, to say which task wrote it. */
+  author(line: number): { hue: string; tag: VNode | null } | undefined;
+  moreContext: (() => void) | undefined;
+}
+
+export function DiffTable({ hunks, layout, colours, link, author, moreContext }: Props): VNode {
+  function numberCell(line: Line | null, side: 'L' | 'R'): VNode {
+    const number = side === 'L' ? line?.oldNumber : line?.newNumber;
+    const name = `${side}${number}`;
+    return (
+      <td class={`number ${line?.kind ?? 'absent'}`}>
+        {number ? (
+          <a href={`${link}&line=${name}`} tabIndex={-1} data-line={name}>
+            {number}
+          </a>
+        ) : null}
+      </td>
+    );
+  }
+
+  function codeCell(line: Line | null): VNode {
+    if (!line) return <td class="code absent" />;
+    const ending =
+      line.ending === 'none' || (line.ending === 'crlf' && line.kind !== 'context') ? line.ending : undefined;
+    return (
+      <td class={`code ${line.kind}`} data-ending={ending}>
+        {codeOf(line, colours?.get(line))}
+      </td>
+    );
+  }
+
+  function authorCell(line: Line | null): VNode {
+    const by = line?.kind === 'added' && line.newNumber ? author(line.newNumber) : undefined;
+    return <td class={`author ${line?.kind ?? 'absent'} ${by?.hue ?? ''}`}>{by?.tag}</td>;
+  }
+
+  function rows({ unified, split }: Hunk): ComponentChild[] {
+    const cells =
+      layout === 'split'
+        ? split.map(([old, now]) => [
+            numberCell(old, 'L'),
+            codeCell(old),
+            numberCell(now, 'R'),
+            codeCell(now),
+            authorCell(now),
+          ])
+        : unified.map((line) => [numberCell(line, 'L'), numberCell(line, 'R'), codeCell(line), authorCell(line)]);
+    return cells.map((row) => <tr>{row}</tr>);
+  }
+
+  const columns =
+    layout === 'split' ? ['number', 'code', 'number', 'code', 'author'] : ['number', 'number', 'code', 'author'];
+  const last = hunks.at(-1)?.unified.at(-1);
+  const digits = String(Math.max(last?.oldNumber ?? 0, last?.newNumber ?? 0)).length;
+  return (
+    <table class={`diff ${layout}`} style={{ '--digits': Math.max(digits, 2) }}>
+      <colgroup>
+        {columns.map((name) => (
+          <col class={`${name}-column`} />
+        ))}
+      </colgroup>
+      {hunks.map((hunk) => (
+        <tbody class="hunk" tabIndex={-1}>
+          <tr class="hunk-header">
+            <td colSpan={columns.length}>
+              <div>
+                {moreContext && <IconButton icon="unfold" label="More context" onClick={moreContext} />}
+                <Text>{hunk.header}</Text>
+              </div>
+            </td>
+          </tr>
+          {rows(hunk)}
+        </tbody>
+      ))}
+    </table>
+  );
+}

@@ -1,0 +1,83 @@
+import type { ComponentChildren, VNode } from 'preact';
+import type { ChangedFile } from '../../../shared/api/changes.ts';
+import { Badge, ChangeBar, LineCounts, TermBadge } from '../ui/badges.tsx';
+import { CopyButton } from '../ui/copy-button.tsx';
+import { IconButton } from '../ui/icon.tsx';
+import { Text } from '../ui/text.tsx';
+import { ATTRIBUTIONS, FILE_STATUSES, FLAGS } from '../ui/words.ts';
+
+const KINDS: Record<string, string> = {
+  '100644': 'file',
+  '100755': 'executable',
+  '120000': 'link',
+  '160000': 'submodule',
+};
+const kindOf = (mode: string): string => KINDS[mode] ?? mode;
+
+function modeNote({ old_mode, mode, flags }: ChangedFile): string | null {
+  if (old_mode && mode && old_mode !== mode) return `${kindOf(old_mode)} → ${kindOf(mode)}`;
+  const kind = kindOf(mode ?? old_mode ?? '');
+  return kind === 'file' || flags.includes('new_executable') ? null : kind;
+}
+
+export function StatusLetter({ file }: { file: ChangedFile }): VNode {
+  const { label, tone, meaning } = FILE_STATUSES[file.status];
+  return (
+    <span class={`status-letter ${tone}`} role="img" aria-label={meaning} title={meaning}>
+      {label}
+    </span>
+  );
+}
+
+interface Props {
+  file: ChangedFile;
+  link: string;
+  open: boolean;
+  toggle(): void;
+  patch(): Promise<string>;
+  children: ComponentChildren;
+}
+
+export function FileHeader({ file, link, open, toggle, patch, children }: Props): VNode {
+  const mode = modeNote(file);
+  return (
+    <header class="file-header">
+      <IconButton
+        icon="chevron"
+        label={open ? 'Fold this file' : 'Unfold this file'}
+        expanded={open}
+        onClick={toggle}
+      />
+      <h4>
+        <StatusLetter file={file} />
+        <a href={link}>
+          {file.old_path !== null && (
+            <span class="quiet">
+              <Text>{file.old_path}</Text> →{' '}
+            </span>
+          )}
+          <Text>{file.path}</Text>
+        </a>
+      </h4>
+      <span class="badges">
+        <TermBadge term={ATTRIBUTIONS[file.attribution]} />
+        {mode && <Badge>{mode}</Badge>}
+        {file.flags.map((flag) => (
+          <TermBadge key={flag} term={FLAGS[flag]} />
+        ))}
+      </span>
+      <span class="file-tools">
+        {children}
+        {!file.binary && <LineCounts insertions={file.insertions} deletions={file.deletions} />}
+        <ChangeBar insertions={file.insertions} deletions={file.deletions} />
+        <CopyButton
+          compact
+          icon="link"
+          label="Copy a link to this file"
+          text={() => new URL(link, location.href).href}
+        />
+        <CopyButton compact label="Copy this file's diff" text={patch} />
+      </span>
+    </header>
+  );
+}

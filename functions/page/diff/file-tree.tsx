@@ -1,0 +1,104 @@
+import type { VNode } from 'preact';
+import { useMemo, useState } from 'preact/hooks';
+import type { ChangedFile } from '../../../shared/api/changes.ts';
+import { useCell } from '../app/cell.ts';
+import { ChangeBar } from '../ui/badges.tsx';
+import { counted } from '../ui/format.ts';
+import { Icon } from '../ui/icon.tsx';
+import { Loading } from '../ui/states.tsx';
+import { Text } from '../ui/text.tsx';
+import { ATTRIBUTIONS, FLAGS } from '../ui/words.ts';
+import type { Comparison } from './comparison.ts';
+import { linkTo } from './file-diff.tsx';
+import { StatusLetter } from './file-header.tsx';
+import { fileKey } from './sections.ts';
+import { treeRows } from './tree-rows.ts';
+
+const ROWS_AT_A_TIME = 200;
+const DEEPEST_INDENT = 8;
+
+function FileMarks({ file }: { file: ChangedFile }): VNode {
+  const flags = file.flags.map((flag) => FLAGS[flag]);
+  const labels = flags.map(({ label }) => label).join(', ');
+  const attribution = ATTRIBUTIONS[file.attribution];
+  return (
+    <>
+      {flags.length > 0 && (
+        <span
+          class={flags.some(({ tone }) => tone === 'bad') ? 'bad' : 'warn'}
+          role="img"
+          aria-label={labels}
+          title={labels}
+        >
+          <Icon name="alert" />
+        </span>
+      )}
+      <span class={`attribution ${attribution.tone}`} title={attribution.meaning}>
+        {attribution.label}
+      </span>
+      <ChangeBar insertions={file.insertions} deletions={file.deletions} />
+    </>
+  );
+}
+
+export function FileTree({
+  comparison,
+  filter,
+  current,
+}: {
+  comparison: Comparison;
+  filter: string;
+  current: string | null;
+}): VNode {
+  const { files, complete, error } = useCell(comparison.list);
+  const [folded, setFolded] = useState<ReadonlySet<string>>(new Set());
+  const [room, setRoom] = useState(ROWS_AT_A_TIME);
+  const rows = useMemo(() => {
+    const sought = filter.trim().toLowerCase();
+    const matching = sought ? files.filter(({ path }) => path.toLowerCase().includes(sought)) : files;
+    return treeRows(matching, sought ? new Set() : folded);
+  }, [files, filter, folded]);
+
+  function toggle(folder: string): void {
+    const next = new Set(folded);
+    if (!next.delete(folder)) next.add(folder);
+    setFolded(next);
+  }
+
+  return (
+    <>
+      <ul class="tree">
+        {rows.slice(0, room).map((row) => (
+          <li
+            key={'file' in row ? fileKey(row.file) : row.folder}
+            style={{ '--depth': Math.min(row.depth, DEEPEST_INDENT) }}
+          >
+            {'file' in row ? (
+              <a
+                href={linkTo(comparison, row.file)}
+                title={row.file.path}
+                aria-current={fileKey(row.file) === current ? 'location' : undefined}
+              >
+                <StatusLetter file={row.file} />
+                <Text>{row.name}</Text>
+                <FileMarks file={row.file} />
+              </a>
+            ) : (
+              <button type="button" aria-expanded={!folded.has(row.folder)} onClick={() => toggle(row.folder)}>
+                <Icon name="chevron" />
+                <Text>{row.name}</Text>
+              </button>
+            )}
+          </li>
+        ))}
+      </ul>
+      {rows.length > room && (
+        <button type="button" class="link" onClick={() => setRoom(room + ROWS_AT_A_TIME)}>
+          {counted(rows.length - room, 'more row')}
+        </button>
+      )}
+      {complete && rows.length === 0 && <p class="quiet">{files.length > 0 ? 'No file matches.' : 'No changes.'}</p>}
+      {!complete && (error === undefined ? <Loading what="the files" /> : <p class="bad">Couldn't list the files.</p>)}
+    </>
+  );
+}

@@ -1,0 +1,8 @@
+import { render } from 'preact';
+import { followAddress } from './app/address.ts';
+import { App } from './app/app.tsx';
+import { followTheme } from './app/preferences.ts';
+
+followAddress();
+followTheme();
+render(<App />, document.body.appendChild(document.createElement('div')));

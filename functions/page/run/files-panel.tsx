@@ -1,0 +1,51 @@
+import type { VNode } from 'preact';
+import { useRef, useState } from 'preact/hooks';
+import type { Comparison } from '../diff/comparison.ts';
+import { FileTree } from '../diff/file-tree.tsx';
+import { useShortcuts } from '../ui/shortcuts.ts';
+import { Text } from '../ui/text.tsx';
+
+interface Props {
+  comparisons: Comparison[];
+  namesRepositories: boolean;
+  currentFile(repository: string): string | null;
+}
+
+export function FilesPanel({ comparisons, namesRepositories, currentFile }: Props): VNode | null {
+  const [filter, setFilter] = useState('');
+  const input = useRef<HTMLInputElement>(null);
+  useShortcuts({ '/': () => input.current?.select() });
+  if (comparisons.length === 0) return null;
+
+  function leave({ key, currentTarget }: KeyboardEvent): void {
+    if (key === 'Enter') (currentTarget as Element).closest('section')?.querySelector<HTMLElement>('.tree a')?.click();
+    if (key === 'Escape') input.current?.blur();
+  }
+
+  return (
+    <section class="files" aria-label="Files">
+      <header>
+        <h2>Files</h2>
+        <input
+          ref={input}
+          type="search"
+          aria-label="Filter files"
+          placeholder="Filter"
+          value={filter}
+          onInput={(event) => setFilter(event.currentTarget.value)}
+          onKeyDown={leave}
+        />
+      </header>
+      {comparisons.map((comparison) => (
+        <div key={comparison.ends.repository}>
+          {namesRepositories && (
+            <h3>
+              <Text>{comparison.ends.repository}</Text>
+            </h3>
+          )}
+          <FileTree comparison={comparison} filter={filter} current={currentFile(comparison.ends.repository)} />
+        </div>
+      ))}
+    </section>
+  );
+}

@@ -1,0 +1,46 @@
+import type { ComponentChildren, VNode } from 'preact';
+import type { Run } from '../../../shared/api/runs.ts';
+import { listLink } from '../app/address.ts';
+import { ReviewBadge, Stat, TermBadge, Time } from '../ui/badges.tsx';
+import { between, counted, firstLine, sumOf } from '../ui/format.ts';
+import { Passage, Text } from '../ui/text.tsx';
+import { STATUSES, testedOf, VERDICTS } from '../ui/words.ts';
+
+const LONGEST_TITLE = 140;
+
+export function RunHeader({ run, children }: { run: Run; children: ComponentChildren }): VNode {
+  const opening = [...firstLine(run.prompt)];
+  const title = opening.length > LONGEST_TITLE ? `${opening.slice(0, LONGEST_TITLE).join('')}…` : opening.join('');
+  return (
+    <header class="run-header">
+      <div class="run-title">
+        <h1>
+          <Text>{title || run.id}</Text>
+        </h1>
+        {children}
+      </div>
+      <p class="details">
+        <span class="badges">
+          <TermBadge term={STATUSES[run.status]} />
+          <TermBadge term={testedOf(run.repos)} />
+          {run.scope.verdict !== 'undeclared' && <TermBadge term={VERDICTS[run.scope.verdict]} />}
+          {run.review && <ReviewBadge review={run.review} />}
+        </span>
+        <Stat of={sumOf(run.repos)} />
+        <a href={listLink({ agent: run.agent_id })}>{run.agent_id}</a>
+        <span>
+          started <Time at={run.started_at} />
+          {run.ended_at && `, took ${between(run.started_at, run.ended_at)}`}
+          {run.generations_total > 1 && ` in ${counted(run.generations_total, 'generation')}`}
+        </span>
+        {Object.entries(run.labels).map(([name, value]) => (
+          <a key={name} class="label" href={listLink({ label: `${name}=${value}` })}>
+            <Text>{`${name}=${value}`}</Text>
+          </a>
+        ))}
+      </p>
+      {run.prompt && run.prompt.trim() !== title && <Passage label="Prompt" text={run.prompt} />}
+      {run.reply && <Passage label="Reply" text={run.reply} />}
+    </header>
+  );
+}

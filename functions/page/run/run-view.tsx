@@ -1,0 +1,113 @@
+import type { VNode } from 'preact';
+import { useLayoutEffect, useMemo, useState } from 'preact/hooks';
+import type { Repository } from '../../../shared/api/runs.ts';
+import type { Address } from '../app/address.ts';
+import { useSession } from '../app/session.ts';
+import { Comparison } from '../diff/comparison.ts';
+import { DiffView } from '../diff/diff-view.tsx';
+import { Attention } from './attention.tsx';
+import { Changes } from './changes.tsx';
+import { Evidence } from './evidence.tsx';
+import { FilesPanel } from './files-panel.tsx';
+import type { Snapshot } from './live-run.ts';
+import { RepositoryPanel, TaskIntroduction, TaskPanel } from './panels.tsx';
+import { ReviewButton } from './review-form.tsx';
+import { Reviews } from './reviews.tsx';
+import { RunHeader } from './run-header.tsx';
+import { notableRecords } from './tasks.ts';
+import { Tests } from './tests.tsx';
+import { Timeline } from './timeline.tsx';
+
+type Span = Record<'start_checkpoint' | 'end_checkpoint', string | null>;
+
+export function RunView({
+  snapshot,
+  address,
+  refresh,
+}: {
+  snapshot: Snapshot;
+  address: Address;
+  refresh(): void;
+}): VNode {
+  const { run, tasks, reviews } = snapshot;
+  const { client } = useSession();
+  const taskId = address.query.get('task');
+  const task = tasks.get(taskId ?? '');
+  const records = task ? notableRecords(task) : [];
+
+  // The repository that the link names is open, or else the first that changed.
+  const linked =
+    address.query.get('repo') ??
+    records[0]?.repository ??
+    run.repos.find(({ files_changed }) => files_changed > 0)?.name;
+  const [opened, setOpened] = useState(new Map<string | undefined, boolean>());
+  const setOpen = (name: string | undefined, open: boolean): void => setOpened(new Map(opened).set(name, open));
+  useLayoutEffect(() => setOpen(linked, true), [address, linked]);
+  const isOpen = ({ name, files_changed }: Repository): boolean =>
+    files_changed > 0 && (opened.get(name) ?? name === linked);
+
+  const made = useMemo(() => new Map<string, Comparison>(), [client]);
+  function compare(repository: string, { start_checkpoint: from, end_checkpoint: to }: Span): Comparison[] {
+    if (!from || !to) return [];
+    const ends = { run: run.id, repository, from, to, task: task?.id };
+    const comparison = made.get(JSON.stringify(ends)) ?? new Comparison(client, ends);
+    made.set(JSON.stringify(ends), comparison);
+    return [comparison];
+  }
+  const comparisons = taskId
+    ? records.flatMap((record) => compare(record.repository, record))
+    : run.repos.filter(isOpen).flatMap((repo) => compare(repo.name, repo));
+
+  const targetIn = (repository: string): Address | undefined => (repository === linked ? address : undefined);
+  function diffIn(repository: string): { comparison: Comparison | undefined; children: VNode | undefined } {
+    const comparison = comparisons.find(({ ends }) => ends.repository === repository);
+    const children = comparison && (
+      <DiffView
+        key={JSON.stringify(comparison.ends)}
+        comparison={comparison}
+        tasks={tasks}
+        target={targetIn(repository)}
+      />
+    );
+    return { comparison, children };
+  }
+
+  return (
+    <div class="run">
+      <div class="overview">
+        <RunHeader run={run}>
+          <ReviewButton run={run} refresh={refresh} />
+        </RunHeader>
+        <Attention run={run} />
+        <Evidence run={run} />
+        <Tests run={run} />
+        <Reviews reviews={reviews} />
+      </div>
+      <aside>
+        <Timeline run={run} tasks={[...tasks.values()]} current={taskId} />
+        <FilesPanel
+          comparisons={comparisons}
+          namesRepositories={run.repos.length > 1}
+          currentFile={(repository) => targetIn(repository)?.query.get('file') ?? null}
+        />
+      </aside>
+      <Changes run={run} address={address}>
+        {task && <TaskIntroduction run={run} task={task} />}
+        {records.map((record) => (
+          <TaskPanel key={record.repository} run={run} record={record} {...diffIn(record.repository)} />
+        ))}
+        {taskId && !task && <p class="notice">This run has no such task.</p>}
+        {!taskId &&
+          run.repos.map((repo) => (
+            <RepositoryPanel
+              key={repo.name}
+              repo={repo}
+              toggle={() => setOpen(repo.name, !isOpen(repo))}
+              {...diffIn(repo.name)}
+            />
+          ))}
+        {run.repos.length === 0 && <p class="notice">No checkpoint has arrived yet.</p>}
+      </Changes>
+    </div>
+  );
+}

@@ -1,0 +1,36 @@
+import type { Task } from '../../../shared/api/timeline.ts';
+
+/** A call keeps its number and colour wherever it shows: in the timeline, on a file, beside a line. */
+export interface NumberedTask {
+  id: string;
+  number: number;
+  prompt: string | null;
+  /** The API has a record for each repository that the call ran over. */
+  records: [Task, ...Task[]];
+}
+
+export type TasksById = ReadonlyMap<string, NumberedTask>;
+
+export function numberTasks(records: Task[]): TasksById {
+  const tasks = new Map<string, NumberedTask>();
+  for (const record of records) {
+    const { call_id: id, prompt } = record;
+    const known = tasks.get(id);
+    if (known) known.records.push(record);
+    else tasks.set(id, { id, number: tasks.size + 1, prompt, records: [record] });
+  }
+  return tasks;
+}
+
+const isCaptured = (record: Task): boolean => record.start_checkpoint !== null && record.end_checkpoint !== null;
+
+/** Whether its counts can be believed. */
+export const isCounted = (record: Task): boolean => isCaptured(record) && record.behind === null;
+export const hasDiff = (record: Task): boolean =>
+  isCaptured(record) && (record.files_changed > 0 || record.behind !== null);
+
+/** The records that changed something or may have, or else the first. */
+export function notableRecords({ records }: NumberedTask): Task[] {
+  const notable = records.filter((record) => record.files_changed > 0 || !isCounted(record));
+  return notable.length > 0 ? notable : [records[0]];
+}
