@@ -20,7 +20,8 @@ export interface JobRow extends Row {
   unfinished: number;
   /** Milliseconds since 1970. A job at work keeps it in the future. */
   busy_until: number;
-  refusal: { kind: ErrorKind; code: string; message: string } | null;
+  /** Kept until a request has heard it. */
+  answer: 'stored' | { kind: ErrorKind; code: string; message: string } | null;
 }
 
 export const MAX_UNFINISHED = 5;

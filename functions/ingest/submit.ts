@@ -15,10 +15,11 @@ export async function submit(services: Services, submission: Submission): Promis
   const { table, clock, jobs } = services;
   const row = await table.get<JobRow>(jobKey(submission));
   if (row && row.busy_until > clock.now().getTime()) return { status: 'verifying' };
-  if (row?.refusal) {
-    // Told once, since the sender may mend the cause and ask again.
-    await table.put({ ...row, refusal: null }, stillAt(row));
-    throw new RundiffError(row.refusal.kind, row.refusal.code, row.refusal.message);
+  if (row?.answer) {
+    // Told once, since the sender may mend a refusal's cause and ask again.
+    await table.put({ ...row, answer: null }, stillAt(row));
+    if (row.answer === 'stored') return { status: 'stored' };
+    throw new RundiffError(row.answer.kind, row.answer.code, row.answer.message);
   }
   try {
     await accept(services, submission, new Budget(REQUEST_BUDGET_BYTES));

@@ -16,7 +16,7 @@ export async function runJob(services: Services, job: unknown): Promise<void> {
   const { table, clock } = services;
   const now = (): number => clock.now().getTime();
   const before = await table.get<JobRow>(jobKey(submission));
-  if (before && (before.busy_until > now() || before.refusal)) return;
+  if (before && (before.busy_until > now() || before.answer)) return;
   const unfinished = before?.unfinished ?? 0;
   if (unfinished >= MAX_UNFINISHED) throw givenUp();
 
@@ -26,7 +26,7 @@ export async function runJob(services: Services, job: unknown): Promise<void> {
     turn: (before?.turn ?? 0) + 1,
     unfinished: unfinished + 1,
     busy_until: now() + LEASE_MS,
-    refusal: null,
+    answer: null,
     expires_at: Math.floor(now() / 1000) + REMEMBERED_SECONDS,
   };
   if (!(await table.put(row, before ? stillAt(before) : ROW_IS_NEW))) return;
@@ -41,12 +41,12 @@ export async function runJob(services: Services, job: unknown): Promise<void> {
   let outcome: Partial<JobRow> = {};
   try {
     await accept(services, submission);
-    outcome = { unfinished: 0 };
+    outcome = { unfinished: 0, answer: 'stored' };
   } catch (error) {
     if (!(error instanceof RundiffError)) throw error;
     const { kind, code, message } = error;
     // An outage is not held against the upload.
-    outcome = kind === 'unavailable' ? { unfinished } : { unfinished: 0, refusal: { kind, code, message } };
+    outcome = kind === 'unavailable' ? { unfinished } : { unfinished: 0, answer: { kind, code, message } };
     if (kind === 'unavailable') throw error;
   } finally {
     clearInterval(timer);

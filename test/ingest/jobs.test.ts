@@ -38,6 +38,14 @@ describe('what is too much for a request', () => {
     expect(await taskPatch(machine, 'one')).toMatch(/\+uno\n.*Binary files/s);
   });
 
+  it('goes to a job: a large manifest, each time that it is sent', async () => {
+    const machine = await started();
+    machine.add('heartbeat');
+    const request = await machine.upload(2, 3, { padding: 'x'.repeat(9 * MiB) });
+    for (const _ of [1, 2]) expect(stored(await machine.confirm('manifests', request)).asked).toBe(2);
+    expect(await logLength(machine)).toBe(3);
+  });
+
   it('goes to a job: a large fill', async () => {
     const machine = await started(largeTree);
     expect(stored(await machine.sendTree()).asked).toBe(2);
