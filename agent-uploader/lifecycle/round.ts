@@ -2,8 +2,10 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { hasCode, messageOf } from '../../shared/errors.ts';
 import { captureTree } from '../capture/capture.ts';
+import { findWorkTree } from '../capture/discover.ts';
 import { findNested } from '../capture/nested.ts';
 import type { NestedRepository, Snapshot } from '../capture/types.ts';
+import { cloneAt } from '../git/locate.ts';
 import type { JournalEvent } from '../journal/events.ts';
 import { advanceLeg, type LegProgress } from '../journal/progress.ts';
 import { explainDiskError } from '../state/files.ts';
@@ -98,6 +100,7 @@ class Round {
 
   private async checkpoint(target: Target, events: JournalEvent[]): Promise<NestedRepository[]> {
     const { recording, occasion } = this;
+    if (await recording.attempt(() => this.isCloneUnderWay(target))) return [];
     const refresh = occasion.kind === 'start' || occasion.kind === 'end';
     const member = await recording.attempt(() => this.enrolment.memberFor(target, refresh));
     const { workTree } = member;
@@ -138,6 +141,16 @@ class Round {
       await commit(snapshot, occasion);
     }
     return snapshot.nested;
+  }
+
+  /** Taken now, it would start from nothing, and all that is then cloned would read as the agent's own files. */
+  private async isCloneUnderWay({ root }: Target): Promise<boolean> {
+    const { plan, settings } = this.recording;
+    const isOwnTask = this.options.only?.some((target) => target.root === root);
+    if (this.occasion.kind === 'end' || isOwnTask || plan.present.includes(root)) return false;
+    if (this.enrolment.known(root) || !cloneAt(root)) return false;
+    const { isVacant } = await import('../capture/starting-point.ts');
+    return isVacant(await findWorkTree(root, { stateDir: settings.home }));
   }
 
   private gapFor({ root, name }: Target, error: unknown): JournalEvent[] {

@@ -59,3 +59,14 @@ test.each([
   await expect(rundiff.start({ ...run, ...options })).rejects.toMatchObject({ code });
   expect(() => machine.run()).toThrow('Nothing of run');
 });
+
+test('a checkpoint in the middle of a clone does not make the cloned files the agent’s', async () => {
+  const { machine, run } = await setUp();
+  const many = { ...run, repos: `${machine.home}/repos` };
+  await rundiff.start(many);
+  await machine.sh('git init -q ../lib');
+  expect((await rundiff.checkpoint(many)).checkpoints).toEqual([]);
+  await machine.sh('rm -rf ../lib; git clone -q . ../lib; echo new > ../lib/new');
+  await rundiff.end(many);
+  expect(await machine.sh(`cd ../lib; ${added()}`)).toBe('+new');
+});

@@ -61,7 +61,7 @@ test('a failing checkpoint is said once, with git’s reason, and every command 
 test('a checkpoint that hangs holds up neither its own command nor another', async () => {
   const machine = await newMachine().initRepository();
   await machine.sh(`rundiff start; mkdir ~/slow
-    printf '#!/bin/sh\\ntouch ~/$HUNG; while [ -e ~/slow/git ]; do sleep 0.05; done; exit 1\\n' > ~/slow/git; chmod +x ~/slow/git
+    printf '#!/bin/sh\\ntouch ${machine.home}/$HUNG; while [ -e "$0" ]; do sleep 0.05; done; exit 1\\n' > ~/slow/git; chmod +x ~/slow/git
     HUNG=early PATH=~/slow:$PATH rundiff exec --task first --checkpoint-timeout 0.2 -- touch ~/first
     HUNG=hung PATH=~/slow:$PATH rundiff task start stuck & ${awaitFile('~/hung')}
     rundiff exec --task second --checkpoint-timeout 0.2 -- touch ~/second; rm ~/slow/git; wait; test -e ~/first -a -e ~/second`);
