@@ -38,6 +38,7 @@ export const COMMANDS: CommandTable = {
   'worktree collect': { group: 'Act on a review', load: () => import('./commands/worktree-collect.ts') },
   'worktree remove': { group: 'Act on a review', load: () => import('./commands/worktree-remove.ts') },
   worker: { group: null, load: () => import('./commands/worker.ts') },
+  doctor: { group: 'Set up', load: () => import('./commands/doctor.ts') },
   'hooks install': { group: 'Set up', load: () => import('./commands/hooks-install.ts') },
   'hooks remove': { group: 'Set up', load: () => import('./commands/hooks-remove.ts') },
   'hooks receive': { group: null, load: () => import('./commands/hooks-receive.ts') },

@@ -1,0 +1,117 @@
+import type { KeyList } from '../../shared/api/keys.ts';
+import type { Identity, Scope } from '../../shared/api/tokens.ts';
+import { RundiffClient } from '../../shared/client/client.ts';
+import { Transport } from '../../shared/client/transport.ts';
+import { RundiffError } from '../../shared/errors.ts';
+import { FORMAT } from '../../shared/format/version.ts';
+import type { AgentId, RunId } from '../../shared/ids.ts';
+import { parsePublicKey } from '../../shared/signing.ts';
+import { type Connection, callApi } from '../delivery/api.ts';
+import { push } from '../delivery/push.ts';
+import { type TokenProvider, tokenProvider } from '../delivery/token.ts';
+import type { Settings } from '../settings/settings.ts';
+import { type Finding, skipped, warning } from './checks.ts';
+import { TRIAL_REPOSITORY, type TrialOptions, type TrialRun } from './trial-run.ts';
+
+const REQUEST_SECONDS = 35;
+const MOST_SKEW_SECONDS = 60;
+
+const wrong = (message: string): RundiffError => new RundiffError('failed', 'check_failed', message);
+
+/** The checks of a service, in the order in which they build on each other. */
+export class Deployment {
+  private readonly connection: Connection = { signal: new AbortController().signal, stallSeconds: REQUEST_SECONDS };
+  private readonly token: TokenProvider;
+  private identity: Identity | undefined;
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly url: string,
+    private readonly id: RunId,
+  ) {
+    this.token = tokenProvider(settings, { url, run: id }, this.connection);
+  }
+
+  async checkService(): Promise<Finding> {
+    const service = { ...this.connection, url: this.url, token: null };
+    const { version, format } = await callApi<{ version: string; format: number }>(service, '/healthz', 'format', {});
+    if (format >= FORMAT) return `${this.url} runs rundiff ${version}.`;
+    throw wrong(`${this.url} runs rundiff ${version}, which is too old for this uploader. Upgrade the service.`);
+  }
+
+  async checkToken(): Promise<Finding> {
+    this.identity = await this.transport.json<Identity>('/api/whoami', 'scopes');
+    const { name, scopes, remotes } = this.identity;
+    return `${name}: ${scopes.join(', ')}${remotes ? ` for ${remotes.join(', ')}` : ''}`;
+  }
+
+  /** A run that the token may upload. A remote of its own, where one is allowed, makes it upload a base. */
+  get trialOptions(): TrialOptions {
+    const [allowed = 'rundiff.invalid/*'] = this.identity?.remotes ?? [];
+    const isOwnRemote = allowed.endsWith('*');
+    return {
+      agent: (this.identity?.agent_id ?? 'rundiff-doctor') as AgentId,
+      remote: isOwnRemote ? allowed.slice(0, -1) + this.id : allowed,
+      withBallast: isOwnRemote && !this.obstacleToUpload,
+    };
+  }
+
+  async checkUpload(trial: TrialRun): Promise<Finding> {
+    if (this.obstacleToUpload) return skipped(this.obstacleToUpload);
+    let wasQueued = false;
+    const { url } = await push(trial.run, {
+      onProgress({ phase }) {
+        wasQueued ||= phase === 'verifying';
+      },
+    }).catch((error: unknown) => {
+      if (!(error instanceof RundiffError) || error.code !== 'not_stored') throw error;
+      const waiting = wasQueued ? "The service's job has not verified it. Look at its queue and its logs." : '';
+      throw wrong(
+        `Not stored in ${this.settings.pushTimeout} s. ${(error.cause as Error | undefined)?.message ?? waiting}`,
+      );
+    });
+    return `Stored, and verified ${wasQueued ? 'by a job' : 'in the request'}: ${url}`;
+  }
+
+  async checkDiff(trial: TrialRun): Promise<Finding> {
+    if (!this.may('read')) return skipped('The token lacks the read scope.');
+    const { diff } = await this.client.diff(this.id, { repository: TRIAL_REPOSITORY });
+    if (diff.includes(trial.secret) || !diff.includes('+value [REDACTED')) throw wrong('A secret value is not masked.');
+    if (!diff.endsWith(await trial.expectedDiff())) throw wrong("The service's diff is not git's.");
+    return "It is git's, and a secret value is masked.";
+  }
+
+  /** Runs are ordered by the machines' own times. */
+  async checkClock(): Promise<Finding> {
+    const { headers } = await this.transport.bytes('/api/whoami', 'date');
+    const skew = Math.round(Math.abs(Date.parse(headers.get('date') as string) - Date.now()) / 1000);
+    const detail = `This machine is within ${skew + 1} s of the service.`;
+    return skew <= MOST_SKEW_SECONDS ? detail : warning(`This machine is ${skew} s off the service. Set its clock.`);
+  }
+
+  async checkSignature(): Promise<Finding> {
+    const { keys } = await this.transport.json<KeyList>('/api/keys', 'keys');
+    const current = keys.find((key) => key.current);
+    if (!current || parsePublicKey(current.public_key, "The service's key").key_id !== current.key_id)
+      throw wrong('The service has no signing key that matches its id.');
+    return `The service signs with key ${current.key_id}.`;
+  }
+
+  private get obstacleToUpload(): string | undefined {
+    if (!this.may('upload')) return 'The token lacks the upload scope.';
+    const bound = this.identity?.run_id;
+    return bound && bound !== this.id ? `The token is only for run ${bound}.` : undefined;
+  }
+
+  private may(scope: Scope): boolean {
+    return this.identity?.scopes.some((held) => held === scope || held === 'admin') ?? false;
+  }
+
+  private get transport(): Transport {
+    return new Transport({ url: this.url, token: this.token, timeout: REQUEST_SECONDS });
+  }
+
+  private get client(): RundiffClient {
+    return new RundiffClient({ url: this.url, token: this.token, timeout: REQUEST_SECONDS });
+  }
+}
