@@ -4,6 +4,7 @@ import type { JournalEvent } from '../journal/events.ts';
 import { appendToJournal } from '../journal/journal.ts';
 import { catchUp, type Progress, readProgress } from '../journal/progress.ts';
 import { type FoundSecrets, findSecrets } from '../secrets/find-secrets.ts';
+import { ownTokens } from '../secrets/own-tokens.ts';
 import { rememberSecrets } from '../secrets/vault.ts';
 import type { Settings } from '../settings/settings.ts';
 import { sweepTemps } from '../state/files.ts';
@@ -21,13 +22,14 @@ export interface RecordingOptions {
   onNotice?: ((message: string) => void) | undefined;
 }
 
-export function secretsOf({ env, secretEnv, notSecret, secretsFile, token }: Settings): FoundSecrets {
+export function secretsOf(settings: Settings): FoundSecrets {
+  const { env, secretEnv, notSecret, secretsFile } = settings;
   return findSecrets({
     env,
     secretEnv,
     notSecret,
     secretsFile: secretsFile ?? undefined,
-    tokens: [token ?? undefined],
+    tokens: ownTokens(settings),
   });
 }
 

@@ -1,6 +1,7 @@
 import { RundiffError } from '../../shared/errors.ts';
 import type { Secret } from '../../shared/secrets/secret.ts';
 import { findSecrets } from '../secrets/find-secrets.ts';
+import { ownTokens } from '../secrets/own-tokens.ts';
 import { recallSecrets } from '../secrets/vault.ts';
 import { readVault } from '../secrets/vault-file.ts';
 import type { Run } from '../state/run.ts';
@@ -9,7 +10,7 @@ import type { Run } from '../state/run.ts';
 export const countValues = (run: Run): number => readVault(run.vaultFile)?.entries.length ?? 0;
 
 function valuesAtHand({ settings }: Run): Secret[] {
-  const sources = { env: settings.env, secretEnv: settings.secretEnv, tokens: [settings.token ?? undefined] };
+  const sources = { env: settings.env, secretEnv: settings.secretEnv, tokens: ownTokens(settings) };
   // The vault knows its values by their fingerprints, so any variable may give one back.
   const variables = Object.entries(settings.env).map(([label, value]) => ({ label, value: value?.trim() ?? '' }));
   try {
