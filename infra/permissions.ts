@@ -28,7 +28,7 @@ const RETAIN = ['PutObjectRetention', 'GetObjectRetention'];
 
 const ACCESS: Record<FunctionName, Access> = {
   read: {
-    objects: { '*': GET, 'derived/*': PUT },
+    objects: { '*': GET },
     bucket: ['ListBucket'],
     table: ['GetItem', 'BatchGetItem', 'Query'],
     index: ['Query'],

@@ -78,6 +78,16 @@ export const ROUTE_TABLE: Record<string, Row> = {
   'GET /api/runs/{id}/changes/{repository}/files': READS_RUN,
   'GET /api/runs/{id}/changes/{repository}/file': READS_FILE,
   'GET /api/runs/{id}/changes/{repository}/omitted': READS_RUN,
+  'GET /api/runs/{id}/changes/{repository}/blame': READS_FILE,
+  'GET /api/runs/{id}/changes/{repository}/agent-trace': READS_FILE,
+
+  'POST /api/runs/{id}/reviews': { needs: 'review', about: 'run', request: () => ({ body: { decision: 'approved' } }) },
+  'GET /api/runs/{id}/reviews': READS_RUN,
+  'POST /api/match': {
+    needs: 'read',
+    about: 'runs',
+    request: ({ blob }) => ({ body: { remote: REMOTE, runs: [RUN], files: [{ path: 'new.txt', blob }] } }),
+  },
 };
 
 /** Asks a row's route about the scene's run, or about another. A null token sends none. */

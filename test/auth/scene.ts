@@ -38,7 +38,7 @@ export async function recordScene(service: Caller, issuer: Issuer) {
       owner,
       idToken: () => issuer.sign({ sub: 'job one', repository: 'acme/app' }),
       commit: await machine.sh('git rev-parse HEAD'),
-      blob: await machine.sh('git rev-parse HEAD:src/a.txt'),
+      blob: await machine.sh('git hash-object new.txt'),
       diff: `${await machine.sh(`git diff refs/guild/runs/${RUN}/{start,end}`)}\n`,
       /** What the uploader last posted to the route that ends so. It is safe to post again. */
       sent: (lastSegment: string) => bodies.get(lastSegment),

@@ -7,7 +7,8 @@ import { buffer } from 'node:stream/consumers';
 import { CreateTableCommand, DynamoDBClient, waitUntilTableExists } from '@aws-sdk/client-dynamodb';
 import dynalite from 'dynalite';
 import { listenOnLoopback, stopListening } from '../../functions/local/listen.ts';
-import { testBucket } from '../support/service.ts';
+import { S3Store } from '../../functions/storage/s3-store.ts';
+import { callerOf, testBucket } from '../support/service.ts';
 import { gateway } from './gateway.ts';
 import { compare, type Need, needOfJsonCall, needsOfS3Call } from './iam.ts';
 import { smallServices } from './small-services.ts';
@@ -26,10 +27,19 @@ function resolved(value, nameOf: (id: string) => string) {
   return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, resolved(each, nameOf)]));
 }
 
+interface Answer {
+  status: number;
+  headers?: OutgoingHttpHeaders;
+  body: Buffer;
+}
+
+const NOTHING = Buffer.alloc(0);
+const json = (status: number, body: object): Answer => ({ status, body: Buffer.from(JSON.stringify(body)) });
+
 /** The Host header goes on as it came, so the request's signature still holds. */
-async function forward(request: IncomingMessage, body: Buffer, to: string): Promise<IncomingMessage> {
-  const { method, headers } = request;
-  return (await once(httpRequest(to + request.url, { method, headers, agent: false }).end(body), 'response'))[0];
+async function forward({ method, url, headers }: IncomingMessage, body: Buffer, to: string): Promise<Answer> {
+  const [answer] = await once(httpRequest(to + url, { method, headers, agent: false }).end(body), 'response');
+  return { status: answer.statusCode, headers: answer.headers, body: await buffer(answer) };
 }
 
 async function createTable(stack: Synthesized, endpoint: string) {
@@ -39,6 +49,18 @@ async function createTable(stack: Synthesized, endpoint: string) {
   await client.send(new CreateTableCommand({ TableName: id, ...shape }));
   await waitUntilTableExists({ client, minDelay: 0.01, maxDelay: 1, maxWaitTime: 30 }, { TableName: id });
   client.destroy();
+}
+
+/** Lambda starts Node with these. */
+const LAMBDA_FLAGS = ['--no-experimental-require-module', '--no-experimental-detect-module'];
+
+/** One request to AWS, by a function or through a URL that it signed. */
+export interface AwsCall {
+  by: string;
+  needs: Need[];
+  presigned?: boolean;
+  sent: Buffer;
+  received: Buffer;
 }
 
 export type Deployment = Awaited<ReturnType<typeof deploy>>;
@@ -54,51 +76,60 @@ export async function deploy(stack: Synthesized) {
   };
   const nameOf = (id) => {
     if (id.includes('Bucket')) return s3.bucket;
-    if (id.includes('AdminToken')) return `arn:${id}`;
-    return id.includes('Jobs') ? `http://127.0.0.1:9/${id}` : id;
+    return id.includes('AdminToken') ? `arn:${id}` : id;
   };
   const tableUrl = await listen(dynalite({ createTableMs: 0 }));
   await createTable(stack, tableUrl);
 
   const adminToken = randomBytes(24).toString('hex');
-  const needs: Record<string, Need[]> = Object.fromEntries(FUNCTION_NAMES.map((name) => [name, []]));
+  const calls: AwsCall[] = [];
+  const invocations: { name: string; cpuMs: number }[] = [];
   const log: string[] = [];
   const jobs: Promise<unknown>[] = [];
-  const [{ EventSourceArn }] = stack.all('Lambda::EventSourceMapping');
+  const faults = { indexLags: false };
+  const queue = resolved(stack.all('Lambda::EventSourceMapping')[0].EventSourceArn, nameOf);
   const small = smallServices(adminToken, (message) => {
-    needs.verify.push(...POLLING.map((action) => ({ action, resource: resolved(EventSourceArn, nameOf) })));
+    for (const action of POLLING)
+      calls.push({ by: 'verify', needs: [{ action, resource: queue }], sent: NOTHING, received: NOTHING });
     jobs.push(invoke.verify({ Records: [{ ...message, eventSource: 'aws:sqs' }] }));
   });
 
+  async function answerOf(request: IncomingMessage, body: Buffer, need: Need | undefined): Promise<Answer> {
+    if (!need) return forward(request, body, String(s3.config.endpoint));
+    if (faults.indexLags && need.resource.includes('/index/')) return json(200, { Items: [] });
+    if (need.action.startsWith('dynamodb:')) return forward(request, body, tableUrl);
+    try {
+      return json(200, small[need.action](JSON.parse(String(body))));
+    } catch {
+      return json(400, { __type: 'ValidationException' });
+    }
+  }
+
   // Each function has an AWS of its own, so a presigned URL counts against the role that signed it.
   const awsFor =
-    (name): RequestListener =>
+    (by: string): RequestListener =>
     async (request, response) => {
-      const [body, target] = [await buffer(request), request.headers['x-amz-target']];
-      const need = target && needOfJsonCall(String(target), JSON.parse(String(body)));
-      if (need) needs[name].push(need);
-      if (need && !need.action.startsWith('dynamodb:')) {
-        try {
-          return response.end(JSON.stringify(small[need.action](JSON.parse(String(body)))));
-        } catch {
-          return response.writeHead(400).end('{"__type":"ValidationException"}');
-        }
-      }
-      const answer = await forward(request, body, need ? tableUrl : String(s3.config.endpoint));
-      if (!need) needs[name].push(...needsOfS3Call(request, answer.statusCode));
-      answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+      const [sent, target] = [await buffer(request), request.headers['x-amz-target']];
+      const need = target ? needOfJsonCall(String(target), JSON.parse(String(sent))) : undefined;
+      const { status, headers, body } = await answerOf(request, sent, need);
+      const presigned = request.url.includes('X-Amz-Signature=');
+      calls.push({ by, presigned, needs: need ? [need] : needsOfS3Call(request, status), sent, received: body });
+      response.writeHead(status, headers).end(body);
     };
 
   async function startFunction(name) {
     const { Handler, Environment, resource } = stack.functionNamed(name);
+    const variables = resolved(Environment.Variables, nameOf);
+    const aws = await listen(createServer(awsFor(name)));
     const child = fork(new URL('runtime.mjs', import.meta.url), [Handler], {
       execPath,
-      execArgv: [],
+      execArgv: LAMBDA_FLAGS,
       cwd: join(stack.outdir, resource.Metadata['aws:asset:path']),
       stdio: ['ignore', 'pipe', 'inherit', 'ipc'],
       env: {
-        ...resolved(Environment.Variables, nameOf),
-        AWS_ENDPOINT_URL: await listen(createServer(awsFor(name))),
+        ...variables,
+        RUNDIFF_QUEUE_URL: `${aws}/${variables.RUNDIFF_QUEUE_URL}`,
+        AWS_ENDPOINT_URL: aws,
         AWS_REGION: 'us-east-1',
         AWS_EC2_METADATA_DISABLED: 'true',
         AWS_ACCESS_KEY_ID: s3.config.credentials.accessKeyId,
@@ -108,7 +139,11 @@ export async function deploy(stack: Synthesized) {
     closers.push(() => child.kill());
     child.stdout.on('data', (chunk) => log.push(String(chunk)));
     const waiting = [];
-    child.on('message', ({ id, result, error }) => (error ? waiting[id].reject(error) : waiting[id].resolve(result)));
+    child.on('message', ({ id, result, error, cpuMs }) => {
+      invocations.push({ name, cpuMs });
+      if (error) waiting[id].reject(error);
+      else waiting[id].resolve(result);
+    });
     child.on('exit', () => waiting.map(({ reject }) => reject(`The ${name} function exited.`)));
     return (event) =>
       new Promise((resolve, reject) => child.send({ id: waiting.push({ resolve, reject }) - 1, event }));
@@ -122,14 +157,21 @@ export async function deploy(stack: Synthesized) {
     return FUNCTION_NAMES.find((name) => stack.functionNamed(name).id === integration.IntegrationUri['Fn::GetAtt'][0]);
   };
   const routes = stack.all('ApiGatewayV2::Route').map((route) => [route.RouteKey, invoke[functionBehind(route)]]);
+  const objects = new S3Store(s3.bucket, s3.config);
+  closers.push(() => objects.close());
+  const needsOf = (name) => calls.filter(({ by }) => by === name).flatMap(({ needs }) => needs);
   return {
-    url: await listen(createServer(gateway(new Map(routes)))),
-    adminToken,
-    s3,
+    ...callerOf(await listen(createServer(gateway(new Map(routes)))), adminToken, () => log.at(-1)),
+    /** The bucket, as its administrator reaches it: these calls count against no role. */
+    objects,
     invoke,
+    /** What the verify function returned, or will, for each job. */
     jobs,
+    faults,
+    calls,
+    invocations,
     log: () => log.join(''),
-    comparePolicy: (name) => compare(resolved(stack.statementsOf(name), nameOf), needs[name]),
+    comparePolicy: (name) => compare(resolved(stack.statementsOf(name), nameOf), needsOf(name)),
     close: () => Promise.all(closers.map((close) => close())),
   };
 }

@@ -6,9 +6,13 @@ const [file, name] = process.argv[2].split('.');
 const loading = import(pathToFileURL(`${file}.mjs`));
 
 process.on('message', async ({ id, event }) => {
-  try {
-    process.send({ id, result: await (await loading)[name](event, { awsRequestId: randomUUID() }) });
-  } catch (error) {
-    process.send({ id, error: error.stack });
-  }
+  const before = process.cpuUsage();
+  const outcome = await loading
+    .then((module) => module[name](event, { awsRequestId: randomUUID() }))
+    .then(
+      (result) => ({ result }),
+      (error) => ({ error: error.stack }),
+    );
+  const { user, system } = process.cpuUsage(before);
+  process.send({ id, ...outcome, cpuMs: (user + system) / 1000 });
 });

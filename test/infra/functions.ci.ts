@@ -1,0 +1,122 @@
+// The synthesized functions, end to end. The last test holds every AWS call of the ones before against the roles, so
+// a new route needs only its row in route-table.ts, and any other path that calls AWS needs a test above that one.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { type Issuer, startIssuer } from '../auth/issuer.ts';
+import { ask, ROUTE_TABLE } from '../auth/route-table.ts';
+import { REMOTE, RUN, recordScene, type Scene, trusting } from '../auth/scene.ts';
+import { newMachine } from '../support/machine.ts';
+import { type Deployment, deploy } from './deployment.ts';
+import { buildFunctions, FUNCTION_NAMES, synthesize } from './synth.ts';
+
+const DAY_MS = 86_400_000;
+/** Too much to check within a request. */
+const writeLarge = (file: string) => `head -c 9000000 /dev/urandom > ${file}`;
+
+const scratch = mkdtempSync(join(tmpdir(), 'rundiff-functions-'));
+let issuer: Issuer;
+let aws: Deployment;
+let scene: Scene;
+
+beforeAll(async () => {
+  buildFunctions();
+  issuer = await startIssuer();
+  aws = await deploy(synthesize(scratch, { retention: { days: 30 }, issuers: trusting(issuer) }));
+  scene = await recordScene(aws, issuer);
+});
+afterAll(async () => {
+  await Promise.all([aws?.close(), issuer.close()]);
+  rmSync(scratch, { recursive: true, force: true });
+});
+
+const machineFor = (run: string) =>
+  newMachine({ RUNDIFF_RUN_ID: run, RUNDIFF_URL: aws.url, RUNDIFF_TOKEN: scene.owner }).initRepository();
+const diffOf = async (run: string) => (await aws.ok(`/api/runs/${run}/changes/app/diff`)).diff;
+
+async function keysUnder(prefix: string) {
+  const keys: string[] = [];
+  for await (const { key } of aws.objects.list(prefix)) keys.push(key);
+  return keys;
+}
+
+/** As if the deployment's period had been longer when they were stored. S3 then refuses to set the shorter one. */
+async function lockBasesForAYear() {
+  const retention = { mode: 'governance', until: new Date(Date.now() + 365 * DAY_MS) } as const;
+  for (const key of await keysUnder('bases/')) await aws.objects.retain(key, retention);
+}
+
+it("serves git's diff of a run whose machine is gone, at once, though the table's index lags", async () => {
+  aws.faults.indexLags = true;
+  expect((await aws.ok('/api/runs')).runs).toEqual([]);
+  expect(await diffOf(RUN)).toBe(scene.diff);
+  expect(await aws.ok(`/api/runs/${RUN}`)).toMatchObject({ status: 'ended', tree_complete: true });
+  expect((await aws.ok(`/api/runs/${RUN}/tasks/edit/diff`)).diff).toContain('+the-line');
+  aws.faults.indexLags = false;
+});
+
+it('locks all that it accepted, and nothing that it can make again', async () => {
+  const isLocked = async (key) => Number((await aws.objects.lockOf(key)).retention?.until) > Date.now() + 29 * DAY_MS;
+  for (const [prefix, locked] of Object.entries({ 'runs/': true, 'bases/': true, 'derived/': false })) {
+    expect(new Set(await Promise.all((await keysUnder(prefix)).map(isLocked))), prefix).toEqual(new Set([locked]));
+  }
+});
+
+it('lets a later run lean on a base that is locked for longer', async () => {
+  await lockBasesForAYear();
+  const bases = await keysUnder('bases/');
+  const machine = await machineFor('later');
+  await machine.sh(`git remote add origin https://${REMOTE}; rundiff run -- touch new`);
+  expect(await keysUnder('bases/')).toEqual(bases);
+  expect((await aws.ok('/api/runs/later')).tree_complete).toBe(true);
+});
+
+it('hands a large base, step, fill and new revision to the verify function', async () => {
+  const machine = await machineFor('large');
+  await machine.sh(`git remote add origin https://${REMOTE}-large; ${writeLarge('old')}; git add old; git commit -qm old
+    rundiff task start t; ${writeLarge('new')}; echo learnt-late > key; rundiff task end t; rundiff push
+    LATE=learnt-late rundiff end --secret-env LATE; rundiff push`);
+  await lockBasesForAYear();
+  await machine.sh('rundiff run --run dirty -- true');
+  expect(await Promise.all(aws.jobs)).toEqual(Array(4).fill({ batchItemFailures: [] }));
+  expect(await diffOf('large')).toMatch(/^\+\[REDACTED:LATE\]$.*and b\/new differ$/ms);
+  expect((await aws.ok('/api/runs/dirty')).tree_complete).toBe(true);
+});
+
+it('reports a job that fails, so that the queue delivers it again', async () => {
+  const answer = await aws.invoke.verify({ Records: [{ messageId: 'm', body: '{"format":999}' }] });
+  expect(answer).toEqual({ batchItemFailures: [{ itemIdentifier: 'm' }] });
+});
+
+it('reaches a repository whose name the gateway would mangle', async () => {
+  const machine = await machineFor('odd');
+  await machine.sh(`rundiff run --repo-name 'é 100% #1?' -- sh -c 'echo caf$(printf "\\351") > new'`);
+  expect(await machine.sh('rundiff diff odd | tail -1 | od -An -c', { RUNDIFF_TOKEN: aws.adminToken })).toContain(
+    '351',
+  );
+});
+
+it('redacts a value registered later, and sweeps it away once it is withdrawn', async () => {
+  const { id } = await aws.ok('/api/secrets', { body: { name: 'LINE', value: 'the-line' } });
+  expect(await diffOf(RUN)).toContain('+[REDACTED:LINE]');
+  await aws.ok(`/api/secrets/${id}`, { method: 'DELETE' });
+  await aws.invoke.sweep({});
+  expect(await keysUnder(`secrets/${id}`)).toHaveLength(1);
+  expect(await diffOf(RUN)).toBe(scene.diff);
+});
+
+it.each(Object.entries(ROUTE_TABLE))('answers %s', async (route, { about }) => {
+  const { status, body } = await ask(scene, route, about === 'own run' ? scene.owner : aws.adminToken);
+  expect(status, JSON.stringify(body)).toBeLessThan(300);
+});
+
+it('logs JSON lines with request ids, and no content or token', () => {
+  const lines = aws.log().trimEnd().split('\n');
+  for (const line of lines) expect(JSON.parse(line)).toMatchObject({ request_id: expect.any(String) });
+  expect(aws.log()).not.toMatch(new RegExp(`the-line|a\\.txt|X-Amz|${scene.owner}|${aws.adminToken}`));
+});
+
+it.each(FUNCTION_NAMES)('gives the %s function all that it used, and nothing more', (name) => {
+  expect(aws.comparePolicy(name)).toEqual({ denied: [], unused: [] });
+});
