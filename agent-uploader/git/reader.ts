@@ -13,13 +13,13 @@ export class CloneReader implements ObjectReader {
   private readonly contents: Conversation;
   private readonly headers: Conversation;
 
-  constructor(private readonly git: Git) {
+  constructor(git: Git) {
     this.contents = new Conversation(git, ['cat-file', '--batch']);
     this.headers = new Conversation(git, SIZES);
   }
 
   async read(ids: readonly ObjectId[]): Promise<GitObject[]> {
-    return (await this.readIfPresent(ids)).map((object, at) => object ?? missing(ids[at]));
+    return (await this.readIfPresent(ids)).map((object, at) => object ?? missingObject(ids[at]));
   }
 
   async readIfPresent(ids: readonly ObjectId[]): Promise<(GitObject | null)[]> {
@@ -32,7 +32,7 @@ export class CloneReader implements ObjectReader {
   }
 
   async sizes(ids: readonly ObjectId[]): Promise<number[]> {
-    return (await this.sizesIfPresent(ids)).map((size, at) => size ?? missing(ids[at]));
+    return (await this.sizesIfPresent(ids)).map((size, at) => size ?? missingObject(ids[at]));
   }
 
   async sizesIfPresent(ids: readonly ObjectId[]): Promise<(number | null)[]> {
@@ -54,24 +54,6 @@ export class CloneReader implements ObjectReader {
     return new Set(ids.filter((_, at) => sizes[at] === null));
   }
 
-  /** Objects in the order asked, one in memory at a time. It has a process of its own, so `read` works meanwhile. */
-  async *stream(ids: readonly ObjectId[]): AsyncGenerator<GitObject & { id: ObjectId }> {
-    if (ids.length === 0) return;
-    // Git would otherwise keep every page of a large pack mapped.
-    const settings = {
-      'core.packedGitLimit': '32m',
-      'core.packedGitWindowSize': '8m',
-      'core.deltaBaseCacheLimit': '32m',
-    };
-    const conversation = new Conversation(this.git.with({ settings }), ['cat-file', '--batch']);
-    try {
-      conversation.send(lines(ids));
-      for (const id of ids) yield { id, ...((await nextObject(conversation)) ?? missing(id)) };
-    } finally {
-      conversation.close();
-    }
-  }
-
   close(): void {
     this.contents.close();
     this.headers.close();
@@ -89,6 +71,6 @@ async function nextObject(conversation: Conversation): Promise<GitObject | null>
   return { type: type as ObjectType, data: withNewline.subarray(0, -1) };
 }
 
-function missing(id: ObjectId | undefined): never {
+export function missingObject(id: ObjectId | undefined): never {
   throw new RundiffError('not_found', 'missing_object', `The clone lacks object ${id}. Check it with "git fsck".`);
 }

@@ -11,12 +11,12 @@ import { ObjectWriter } from '../git/writer.ts';
 import type { Run } from '../state/run.ts';
 
 /** Blobs over this size are streamed where they can be. */
-export const LARGE_BLOB_BYTES = 8 * MiB;
+const LARGE_BLOB_BYTES = 8 * MiB;
 
 /** Git's defaults would map whole packs, and hold any blob under 512 MiB. */
 const BOUNDED_MEMORY = {
-  'core.packedGitLimit': '32m',
-  'core.packedGitWindowSize': '4m',
+  'core.packedGitLimit': '16m',
+  'core.packedGitWindowSize': '2m',
   'core.deltaBaseCacheLimit': '16m',
   'core.bigFileThreshold': String(LARGE_BLOB_BYTES),
 };

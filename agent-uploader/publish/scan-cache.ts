@@ -5,7 +5,7 @@ import { listTree } from '../../shared/git/walk-tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { needlesOf } from '../../shared/secrets/needles.ts';
 import type { Secret } from '../../shared/secrets/secret.ts';
-import { makePrivateDir, readIfPresent, writeAtomically } from '../state/files.ts';
+import { makePrivateDir, readIfPresent, sweepTemps, writeAtomically } from '../state/files.ts';
 import type { PublishedObjects } from './objects.ts';
 import { blobsOf, type Findings, Scanner, type Watch } from './scan.ts';
 
@@ -68,7 +68,7 @@ export async function scanWholeTree(
   for (const id of more.absent) findings.absent.add(id);
 
   const scanned: Scanned = { salt, values, tree, doubtful: [...findings.suspects, ...findings.absent] };
-  makePrivateDir(scanCacheDir(home));
+  sweepTemps(makePrivateDir(scanCacheDir(home)));
   writeAtomically(file, JSON.stringify(scanned), { sync: false });
   return findings;
 }

@@ -1,8 +1,14 @@
 import { type Entry, MODE } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
+import { KiB } from '../../shared/limits.ts';
 import { createMasker, type Masker } from '../../shared/secrets/masker.ts';
 import type { Secret } from '../../shared/secrets/secret.ts';
-import { LARGE_BLOB_BYTES, type PublishedObjects } from './objects.ts';
+import { Conversation } from '../git/conversation.ts';
+import { missingObject } from '../git/reader.ts';
+import type { PublishedObjects } from './objects.ts';
+
+const NEWLINE = 0x0a;
+const PIECE_BYTES = 256 * KiB;
 
 export interface Watch {
   signal?: AbortSignal | undefined;
@@ -23,7 +29,7 @@ export function blobsOf(entries: Iterable<Entry | null>): ObjectId[] {
   return [...ids];
 }
 
-/** Looks through blobs for values, holding no more than a few megabytes of them at once. */
+/** Looks through blobs for values, holding one small piece of them at a time. */
 export class Scanner {
   readonly masker: Masker;
 
@@ -36,41 +42,34 @@ export class Scanner {
 
   async scan(objects: PublishedObjects, ids: readonly ObjectId[]): Promise<Findings> {
     const findings: Findings = { suspects: new Set(), absent: new Set() };
-    const small: ObjectId[] = [];
-    const large: [ObjectId, number][] = [];
-    let total = 0;
+    const present: [ObjectId, number][] = [];
     for (const [at, size] of (await objects.reader.sizesIfPresent(ids)).entries()) {
-      const id = ids[at] as ObjectId;
-      if (size === null) findings.absent.add(id);
-      else if (size > LARGE_BLOB_BYTES) large.push([id, size]);
-      else small.push(id);
-      total += size ?? 0;
+      if (size === null) findings.absent.add(ids[at] as ObjectId);
+      else present.push([ids[at] as ObjectId, size]);
     }
-    if (this.secrets.length === 0) return findings;
+    if (this.secrets.length === 0 || present.length === 0) return findings;
 
+    const total = present.reduce((sum, [, size]) => sum + size, 0);
     let done = 0;
-    const advance = (bytes: number): void => {
-      this.watch.signal?.throwIfAborted();
-      done += bytes;
-      this.watch.onScan?.(done, total);
-    };
-    for await (const { id, data } of objects.reader.stream(small)) {
-      if (this.masker.finds(data)) findings.suspects.add(id);
-      advance(data.length);
-    }
-    for (const [id, size] of large) {
-      if (await this.scanLarge(objects, id)) findings.suspects.add(id);
-      advance(size);
+    const blobs = new Conversation(objects.git, ['cat-file', '--batch=%(objectsize)']);
+    try {
+      blobs.send(`${present.map(([id]) => id).join('\n')}\n`);
+      for (const [id, size] of present) {
+        const [header] = await blobs.fields(1, NEWLINE);
+        if (Number(header) !== size) missingObject(id);
+        const finds = size > PIECE_BYTES ? this.masker.chunkScanner() : this.masker.finds;
+        for (let left = size; left > 0; left -= PIECE_BYTES) {
+          const piece = await blobs.bytes(Math.min(left, PIECE_BYTES));
+          if (finds(piece)) findings.suspects.add(id);
+          this.watch.signal?.throwIfAborted();
+          done += piece.length;
+          this.watch.onScan?.(done, total);
+        }
+        await blobs.bytes(1);
+      }
+    } finally {
+      blobs.close();
     }
     return findings;
-  }
-
-  private async scanLarge(objects: PublishedObjects, id: ObjectId): Promise<boolean> {
-    const finds = this.masker.chunkScanner();
-    for await (const chunk of objects.git.stream(['cat-file', 'blob', id])) {
-      this.watch.signal?.throwIfAborted();
-      if (finds(chunk)) return true;
-    }
-    return false;
   }
 }

@@ -32,10 +32,7 @@ test("a private directory reads the clone's objects and keeps its own", async ()
   expect(objects.map(({ type, data }) => `${type} ${data.length}`)).toEqual(['blob 6', 'blob 300000', 'tree 0']);
   expect([sizes, [...absent]]).toEqual([[300_000], [ABSENT]]);
   await expect(reader.read([ABSENT, readme])).rejects.toMatchObject({ code: 'missing_object' });
-  for await (const { data } of reader.stream([own, own])) {
-    expect(data.equals(large)).toBe(true);
-    expect((await reader.read([readme]))[0]?.data.toString()).toBe('hello\n');
-  }
+  expect((await reader.read([own]))[0]?.data.equals(large)).toBe(true);
   expect(() => box.sh(`git -C ~/a:b* cat-file -e ${own}`)).toThrow();
 });
 
