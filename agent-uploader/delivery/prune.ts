@@ -3,13 +3,13 @@ import { join } from 'node:path';
 import { RundiffError } from '../../shared/errors.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { deleteRefs } from '../capture/index.ts';
+import { readJournal } from '../journal/journal.ts';
 import { scanCacheFile } from '../publish/scan-cache.ts';
-import { readPublishState } from '../publish/state.ts';
 import { forgetValues } from '../secrets/vault.ts';
 import type { Settings } from '../settings/settings.ts';
 import { forgetRemovedRuns } from '../state/current-run.ts';
 import { listDir } from '../state/files.ts';
-import { tryLock } from '../state/lock.ts';
+import { tryLock, withLock } from '../state/lock.ts';
 import { findRun, listRunIds, lockPath, type Run, removeRun } from '../state/run.ts';
 import { type RunStatus, status } from './status.ts';
 
@@ -44,8 +44,8 @@ function obstacle({ complete, running, updated_at }: RunStatus, now: number): 'n
 
 /** Refs go first: after a kill, the state is still there to say where the rest of them are. */
 async function remove(run: Run): Promise<void> {
-  for (const { source } of readPublishState(run).legs) {
-    const { commonDir } = source;
+  const sources = readJournal(run).events.flatMap((event) => (event.type === 'checkpoint' && event.source) || []);
+  for (const commonDir of new Set(sources.map((source) => source.commonDir))) {
     // A linked worktree may be gone while its clone, which has the refs, is not.
     const clone = { root: commonDir, gitDir: commonDir, commonDir };
     if (existsSync(commonDir)) await deleteRefs(clone, `refs/guild/runs/${run.id}/`);
@@ -53,6 +53,18 @@ async function remove(run: Run): Promise<void> {
   }
   forgetValues(run.vaultFile);
   removeRun(run);
+}
+
+/** Gives up one run, stored or not: the way out for one that can never be sent. */
+export async function abandon(run: Run, { dryRun = false }: PruneOptions = {}): Promise<PruneResult> {
+  return withLock(lockPath(run, 'journal'), async () => {
+    const removed = [{ run_id: run.id, bytes: bytesUnder(run.dir) }];
+    if (!dryRun) {
+      await remove(run);
+      forgetRemovedRuns(run.settings);
+    }
+    return { removed, kept: [] };
+  });
 }
 
 /** Removes the refs and the state of runs that a service has confirmed in full. */

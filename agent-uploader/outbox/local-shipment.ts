@@ -16,7 +16,7 @@ export function shippedLegs(state: PublishState): ShippedLeg[] {
 }
 
 export function cloneGone(commonDir: string, cause?: unknown): RundiffError {
-  const message = `${commonDir} no longer has the objects of this run's checkpoints, so not all of the run is stored. If the clone was moved, put it back and push again.`;
+  const message = `${commonDir} no longer has the objects of this run's checkpoints, so not all of the run is stored. If the clone was moved, put it back and push again. If it is gone for good, give up the rest with \`rundiff prune --abandon\`.`;
   return new RundiffError('failed', 'clone_gone', message, { cause });
 }
 

@@ -72,7 +72,7 @@ test('masked paths follow their files through renames, swaps with folders and re
   expect(diff()).toBe('');
 });
 
-test('a value is found across the chunks of a large file', async () => {
+test('a value is found across the pieces of a large file', async () => {
   const world = await openMachine({ env });
   await world.start();
   world.write('large.txt', `${'.'.repeat((9 << 20) - 5)}${VALUE}\n`);

@@ -5,6 +5,8 @@ import { progressBar } from '../../agent-uploader/delivery/progress-bar.ts';
 import { prune } from '../../agent-uploader/delivery/prune.ts';
 import { push, pushFromDir, pushToDir } from '../../agent-uploader/delivery/push.ts';
 import { status } from '../../agent-uploader/delivery/status.ts';
+import { startGeneration } from '../../agent-uploader/lifecycle/generations.ts';
+import { loadSettings } from '../../agent-uploader/settings/settings.ts';
 import { parseRunId } from '../../shared/ids.ts';
 import { inTurn } from './proxy.ts';
 import { fakeValue, useService } from './world.ts';
@@ -177,6 +179,19 @@ test('prune drops only what is confirmed, ended and past its limits', async () =
   const { dir } = world.run();
   await prune(world.settings(), {}, Date.now() + 8 * 86_400_000);
   expect([await refs(), fs.existsSync(dir)]).toEqual(['', false]);
+});
+
+test('a run that can never be sent holds up no other, and can be abandoned', async () => {
+  const world = await open();
+  await world.record(EDIT);
+  await world.machine.sh('git init -q ~/gone');
+  const gone = loadSettings({}, { env: world.machine.env, cwd: path.join(world.machine.home, 'gone') });
+  await startGeneration(gone, parseRunId('gone'), {});
+  const pushAll = 'unset RUNDIFF_RUN_ID; rundiff push';
+  const failed = await world.machine.try(`rm -rf ~/gone; ${pushAll}`);
+  expect(failed).toMatchObject({ status: 1, stderr: expect.stringMatching(/1 of 2 runs are done.*--abandon/s) });
+  expect(await world.diff()).toBe(await world.localDiff());
+  expect(await world.machine.sh(`rundiff prune --abandon gone; ${pushAll}`)).toMatch(/^Removed gone.*\nStored run/);
 });
 
 test('progress is a bar on a terminal, and nothing anywhere else', () => {

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { expect, test } from 'vitest';
 import { status } from '../../agent-uploader/delivery/status.ts';
 import { isWorkerAlive } from '../../agent-uploader/delivery/wake.ts';
-import { eventually, useService } from './world.ts';
+import { eventually, fakeValue, useService } from './world.ts';
 
 const open = useService();
 
@@ -32,4 +32,19 @@ test('a worker whose run is removed leaves nothing behind', async () => {
   await eventually(() => expect(isWorkerAlive(run)).toBe(true));
   await world.machine.sh('rundiff push; rundiff prune --keep 0');
   await eventually(() => expect(fs.existsSync(run.dir)).toBe(false));
+});
+
+test('no value reaches an argument list, a message or the service’s log', async () => {
+  const value = fakeValue('argument');
+  const noteArguments = `printf '#!/bin/sh\\necho "$*" $(ps -o args= -p $PPID) >> %s\\nexec %s "$@"\\n' ~/arguments $(command -v git)`;
+  const world = await open({
+    env: { DEPLOY_TOKEN: value },
+    setup: `git checkout -qb $DEPLOY_TOKEN; ${noteArguments} > ~/git; chmod +x ~/git; mv ~/git ~/bin`,
+  });
+  const said = await world.machine.sh(`exec 2>&1; rundiff exec -- sh -c 'echo $DEPLOY_TOKEN > $DEPLOY_TOKEN'
+    rundiff push; rundiff status --json; cat ~/arguments`);
+  expect(said).toContain('pack-objects');
+  for (const secret of [value, world.machine.env.RUNDIFF_TOKEN]) {
+    expect(said + world.service.logLines.join() + world.stored()).not.toContain(secret);
+  }
 });

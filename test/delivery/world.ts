@@ -117,12 +117,12 @@ export async function shipped({ run, machine }: World, env?: Env) {
 }
 
 /** One service for a file of tests. Each `open()` gives a run of its own, a machine, and a proxy before the service. */
-export function useService(options: Parameters<typeof startTestService>[0] = {}) {
+export function useService(options: () => Promise<Parameters<typeof startTestService>[0]> = async () => ({})) {
   let service: TestService;
   let token: string;
   let runs = 0;
   beforeAll(async () => {
-    service = await startTestService({ s3: undefined, ...options });
+    service = await startTestService({ s3: undefined, ...(await options()) });
     token = await service.token({ scopes: ['upload'] });
   });
   afterAll(() => service.close());

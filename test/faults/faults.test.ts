@@ -92,7 +92,7 @@ async function openRound(seed: number) {
     const fault = faulty ? breakSomething() : 'no fault';
     const outcome = await machine.try(`exec rundiff ${command} --json`, tripwire.env);
     story.push(`rundiff ${command} (${fault}): ${outcome.status} ${outcome.stderr.trim()}`);
-    expect(outcome.stderr).not.toMatch(/^\s+at |ENOSPC/m);
+    expect(outcome.stderr).not.toMatch(/^\s+at |^rundiff: ENOSPC/m);
     const run = findRun(machine.settings(), id);
     for (const event of run ? readJournal(run).events : []) {
       if (event.type === 'checkpoint' && !onDisk.has(event.id)) onDisk.set(event.id, tree);

@@ -1,11 +1,13 @@
+import { parseRunId } from '../../../shared/ids.ts';
 import { formatBytes } from '../../delivery/progress-bar.ts';
-import { type PruneResult, prune } from '../../delivery/prune.ts';
+import { abandon, type PruneResult, prune } from '../../delivery/prune.ts';
+import { requireRun } from '../../state/run.ts';
 import { defineCommand, JSON_FLAG, usageError } from '../command.ts';
 
 const SECONDS_IN: Record<string, number> = { '': 1, s: 1, m: 60, h: 3600, d: 86_400 };
 
 const WHY_KEPT: Record<PruneResult['kept'][number]['reason'], string> = {
-  not_stored: 'no service has all of it. Send it with `rundiff push`',
+  not_stored: 'no service has all of it. Send it with `rundiff push`, or give it up with --abandon',
   running: 'it has not ended',
   unreadable: 'its state cannot be read. `rundiff status --run` says why',
 };
@@ -27,17 +29,22 @@ export default defineCommand({
   flags: {
     'older-than': { value: 'AGE', help: 'Only runs idle for this long: seconds, or such as 12h or 7d.' },
     keep: { value: 'N', help: 'Keep the newest N runs.' },
+    abandon: { value: 'RUN', help: 'Remove just this run, stored or not. What is not stored is lost.' },
     'dry-run': { help: 'Say what would go, and remove nothing.' },
     ...JSON_FLAG,
   },
   examples: ['rundiff prune --older-than 3d', 'rundiff prune --keep 10 --dry-run'],
   async run({ flags, settings, out }) {
     const { 'older-than': age, keep, 'dry-run': dryRun } = flags;
-    const result = await prune(settings, {
-      olderThanSeconds: age === undefined ? undefined : parseAge(age),
-      keep: keep === undefined ? undefined : parseCount(keep),
-      dryRun,
-    });
+    if (flags.abandon !== undefined && (age ?? keep) !== undefined) {
+      throw usageError('--abandon names one run, and takes neither --older-than nor --keep.');
+    }
+    const olderThanSeconds = age === undefined ? undefined : parseAge(age);
+    const options = { olderThanSeconds, keep: keep === undefined ? undefined : parseCount(keep), dryRun };
+    const result =
+      flags.abandon === undefined
+        ? await prune(settings, options)
+        : await abandon(requireRun(settings, parseRunId(flags.abandon)), options);
     if (flags.json) return out.json(result);
     for (const { run_id, bytes } of result.removed) {
       out.line(`${dryRun ? 'Would remove' : 'Removed'} ${run_id} (${formatBytes(bytes)}).`);

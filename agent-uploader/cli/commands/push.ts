@@ -1,4 +1,4 @@
-import { parseRunId } from '../../../shared/ids.ts';
+import { parseRunId, type RunId } from '../../../shared/ids.ts';
 import { formatBytes, progressBar } from '../../delivery/progress-bar.ts';
 import {
   type FolderResult,
@@ -13,16 +13,24 @@ import { status } from '../../delivery/status.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { parseSeconds } from '../../settings/values.ts';
 import { currentRunId, findCurrentRunId } from '../../state/current-run.ts';
-import { findRun, listRunIds, type Run, requireRun } from '../../state/run.ts';
+import { findRun, listRunIds, requireRun } from '../../state/run.ts';
 import { defineCommand, JSON_FLAG, SERVICE_SETTINGS, usageError } from '../command.ts';
 
 /** This folder's run, and every other that no service has in full. */
-function runsToPush(settings: Settings, onlyOne: boolean): Run[] {
-  if (settings.runId || onlyOne) return [requireRun(settings, currentRunId(settings))];
+function runsToPush(settings: Settings, onlyOne: boolean): RunId[] {
+  if (settings.runId || onlyOne) return [currentRunId(settings)];
   const current = findCurrentRunId(settings);
-  return listRunIds(settings)
-    .flatMap((id) => findRun(settings, id) ?? [])
-    .filter((run) => run.id === current || !status(run).complete);
+  return listRunIds(settings).filter((id) => id === current || hasUnsent(settings, id));
+}
+
+/** A run that cannot be read fails in its own turn, and does not hold up the others. */
+function hasUnsent(settings: Settings, id: RunId): boolean {
+  try {
+    const run = findRun(settings, id);
+    return run !== null && !status(run).complete;
+  } catch {
+    return true;
+  }
 }
 
 function describe(result: PushResult | FolderResult): string {
@@ -61,8 +69,10 @@ export default defineCommand({
         out.notice(`${message} Retrying.`);
       },
     };
-    const send = (run: Run): Promise<PushResult | FolderResult> =>
-      toDir ? pushToDir(run, toDir, options) : push(run, options);
+    const send = (id: RunId): Promise<PushResult | FolderResult> => {
+      const run = requireRun(settings, id);
+      return toDir ? pushToDir(run, toDir, options) : push(run, options);
+    };
     const pushing = fromDir
       ? pushFromDir(settings, fromDir, options)
       : pushEach(runsToPush(settings, options.as !== undefined), send);
