@@ -11,24 +11,24 @@ import { captureTree } from '../capture/capture.ts';
 import { findWorkTree, findWorkTreesUnder, withNested } from '../capture/discover.ts';
 import type { Snapshot, WorkTree } from '../capture/types.ts';
 import { treeOfCommit } from '../git/head.ts';
+import { readJournal } from '../journal/journal.ts';
 import { captureSettings, placeOf, refuseStateInside } from '../lifecycle/places.ts';
 import { PublishedObjects } from '../publish/objects.ts';
 import { PublishedTree } from '../publish/published-tree.ts';
 import { Scanner } from '../publish/scan.ts';
 import { newLeg } from '../publish/state.ts';
 import { requireValues } from '../publish/values.ts';
+import { DEFAULT_DENY_PATTERNS } from '../secrets/deny-list.ts';
 import { findSecrets } from '../secrets/find-secrets.ts';
 import type { Settings } from '../settings/settings.ts';
 import { findCurrentRunId } from '../state/current-run.ts';
 import { makePrivateDir, sweepTemps, tempPath } from '../state/files.ts';
-import { findRun } from '../state/run.ts';
+import { findRun, type Run } from '../state/run.ts';
 import { localChange, type PublishedTrees } from './local-change.ts';
 import type { Change, Notify, PatchStyle } from './source.ts';
 
 /** Those that the current run has learnt, and those that a checkpoint taken now would add. */
-function secretsInForce(settings: Settings, notify: Notify): Secret[] {
-  const id = findCurrentRunId(settings);
-  const run = id && findRun(settings, id);
+function secretsInForce(settings: Settings, run: Run | null, notify: Notify): Secret[] {
   const learnt = run ? requireValues(run) : [];
   const { env, secretEnv, notSecret, secretsFile, token } = settings;
   const found = findSecrets({
@@ -40,6 +40,13 @@ function secretsInForce(settings: Settings, notify: Notify): Secret[] {
   });
   for (const warning of found.warnings) notify(warning);
   return [...learnt, ...found.secrets.filter(({ value }) => !learnt.some((known) => known.value === value))];
+}
+
+/** The deny list that the current run began this working tree with, and any that is set now. */
+function denyListOf(settings: Settings, run: Run | null, { root }: WorkTree): string[] {
+  const events = run ? readJournal(run).events : [];
+  const sources = events.flatMap((event) => (event.type === 'checkpoint' && event.source) || []);
+  return [...(sources.findLast((source) => source.root === root)?.deny ?? DEFAULT_DENY_PATTERNS), ...settings.deny];
 }
 
 async function workTreesOf(settings: Settings): Promise<WorkTree[]> {
@@ -57,7 +64,7 @@ async function publishDirty(
   objects: PublishedObjects,
   workTree: WorkTree,
   snapshot: Snapshot,
-  { home, deny }: Settings,
+  { home, deny }: Pick<Settings, 'home' | 'deny'>,
   scanner: Scanner,
 ): Promise<PublishedTrees> {
   const headTree = treeOfCommit(snapshot.head ? (await objects.reader.read([snapshot.head]))[0] : undefined);
@@ -96,7 +103,9 @@ export async function withUncommitted<T>(
   notify: Notify,
   read: (changes: Change[]) => Promise<T>,
 ): Promise<T> {
-  const scanner = new Scanner(secretsInForce(settings, notify), {});
+  const id = findCurrentRunId(settings);
+  const run = id && findRun(settings, id);
+  const scanner = new Scanner(secretsInForce(settings, run, notify), {});
   refuseStateInside(settings, placeOf(settings).path);
   const workTrees = (await workTreesOf(settings)).filter(({ name }) => repository === undefined || name === repository);
   if (workTrees.length === 0) {
@@ -116,7 +125,8 @@ export async function withUncommitted<T>(
       const snapshot = await captureTree(workTree, { ...captureSettings(settings, workTree.root), stateDir });
       const objects = new PublishedObjects({ deliveryDir: scratch }, workTree.commonDir);
       opened.push(objects);
-      const trees = await publishDirty(objects, workTree, snapshot, settings, scanner);
+      const rules = { home: settings.home, deny: denyListOf(settings, run, workTree) };
+      const trees = await publishDirty(objects, workTree, snapshot, rules, scanner);
       const name = scanner.masker.text(workTree.name);
       for (const { path, reason } of snapshot.omitted.filter(({ reason }) => reason === 'generated')) {
         notify(`${name}/${scanner.masker.path(path)} is left out (${reason}).`);
