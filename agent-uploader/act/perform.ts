@@ -10,7 +10,7 @@ import { reversed, takeSafetyCheckpoint } from './safety.ts';
 import type { ActOptions, ActResult, Consent, Preview } from './types.ts';
 import { bitsOf } from './writer/disk-view.ts';
 import { Permissions } from './writer/permissions.ts';
-import { type Job, type Plan, planJob } from './writer/plan.ts';
+import { type Job, type Plan, planJob, type Step } from './writer/plan.ts';
 import { stagesFor } from './writer/stage.ts';
 import { writePlan } from './writer/write.ts';
 
@@ -94,7 +94,7 @@ export async function perform(bench: Bench, intent: Intent, options: ActOptions)
   return resultOf(preview, 'done', act.id);
 }
 
-export function actedTree({ job, steps, folders }: Pick<Plan, 'job' | 'steps' | 'folders'>): ActedTree {
+function actedTree({ job, steps, folders }: Plan): ActedTree {
   return {
     workTree: job.workTree,
     steps: steps.map(({ path, old, new: now, stats }) => {
@@ -112,9 +112,10 @@ export function writeFresh(bench: Bench, plan: Plan): Promise<void> {
 }
 
 async function carryOut(bench: Bench, ledger: Ledger, act: Act, plans: readonly Plan[]): Promise<void> {
+  const made = new Set<Step>();
   const write = (plan: Plan, stages = stagesFor(plan, act.id)): Promise<void> => {
     const permissions = new Permissions(plan.steps, ledger.remembered(plan.disk.place.root), bench.isDenied);
-    return writePlan(plan, stages, permissions, bench.settings.cwd);
+    return writePlan(plan, stages, permissions, bench.settings.cwd, (step) => made.add(step));
   };
   const staging = plans.map((plan) => ({ plan, stages: stagesFor(plan, act.id) }));
   act.trees = staging.map(({ plan, stages }) => ({ ...actedTree(plan), stages: [...new Set(stages.values())] }));
@@ -124,9 +125,12 @@ async function carryOut(bench: Bench, ledger: Ledger, act: Act, plans: readonly 
     for (const { plan, stages } of staging) await write(plan, stages);
   } catch (cause) {
     try {
-      for (const tree of act.trees) {
-        const { workTree } = tree;
-        await write(await planOn(bench, { workTree, reader: bench.objects(workTree).reader, edits: reversed(tree) }));
+      for (const plan of plans) {
+        const { workTree } = plan.job;
+        const edits = reversed(actedTree({ ...plan, steps: plan.steps.filter((step) => made.has(step)) }));
+        const back = await planOn(bench, { workTree, reader: bench.objects(workTree).reader, edits, asOf: act.at });
+        await write(back);
+        if (back.left.length > 0) throw cause;
       }
     } catch {
       const message = `${messageOf(cause)} Some files were changed: \`rundiff restore ${act.id}\` takes that back.`;

@@ -15,26 +15,34 @@ const CLOCK_SLACK_MS = 20;
 /**
  * Makes a plan's steps. Every new file is whole and synced before the first path changes, and each path changes by one
  * rename or unlink, so a kill leaves it as it was or as it should be. `cwd` is never removed as an emptied folder.
+ * `onMade` hears of each step once it is made.
  */
 export async function writePlan(
   plan: Plan,
   stages: Map<Step, GitPath>,
   permissions: Permissions,
   cwd: string,
+  onMade: (step: Step) => void = () => {},
 ): Promise<void> {
   const { disk, steps } = plan;
   const removals = steps.filter((step) => !step.new);
+  const newFolders: GitPath[] = [];
   try {
     const staged = await stageFiles(plan, stages, permissions);
     for (const step of removals) {
       requireUnchanged(disk, step);
       fs.unlinkSync(disk.at(step.path));
+      onMade(step);
     }
     for (const [step, temporary] of staged) {
-      makeWay(disk, step.path, permissions);
+      makeWay(disk, step.path, permissions, newFolders);
       requireUnchanged(disk, step);
       fs.renameSync(disk.at(temporary), disk.at(step.path));
+      onMade(step);
     }
+  } catch (error) {
+    for (const folder of newFolders.reverse()) removeIfEmpty(disk, folder);
+    throw error;
   } finally {
     removeStages(disk, stages.values());
   }
@@ -52,7 +60,7 @@ function requireUnchanged(disk: DiskView, { path, stats }: Step): void {
 }
 
 /** Makes the folders above `path`, and removes an emptied folder that is at it. */
-function makeWay(disk: DiskView, path: GitPath, permissions: Permissions): void {
+function makeWay(disk: DiskView, path: GitPath, permissions: Permissions, newFolders: GitPath[]): void {
   const sight = disk.look(path);
   if (sight.kind === 'folder') {
     for (const folder of disk.foldersIfOnly(path, () => false) ?? []) fs.rmdirSync(disk.at(folder));
@@ -62,6 +70,7 @@ function makeWay(disk: DiskView, path: GitPath, permissions: Permissions): void 
     if (disk.look(folder).kind !== 'absent') continue;
     const bits = permissions.ofFolder(folder);
     fs.mkdirSync(disk.at(folder), { mode: bits === undefined ? 0o777 : 0o700 });
+    newFolders.push(folder);
     adopt(disk, folder, null);
     if (bits !== undefined) fs.chmodSync(disk.at(folder), bits | 0o700);
   }
@@ -74,10 +83,14 @@ function removeEmptied({ disk, job, folders }: Plan, cwd: string): void {
   for (const folder of [...folders.keys()].sort((a, b) => b.length - a.length)) {
     const sight = disk.look(folder);
     if (sight.kind !== 'folder' || wasThere(sight.stats) || isWithin(cwd, `${disk.place.root}/${folder}`)) continue;
-    try {
-      fs.rmdirSync(disk.at(folder));
-    } catch (error) {
-      if (!hasCode(error, 'ENOTEMPTY', 'EEXIST', 'EBUSY', 'EACCES', 'EPERM')) throw error;
-    }
+    removeIfEmpty(disk, folder);
+  }
+}
+
+function removeIfEmpty(disk: DiskView, folder: GitPath): void {
+  try {
+    if (disk.look(folder).kind === 'folder') fs.rmdirSync(disk.at(folder));
+  } catch (error) {
+    if (!hasCode(error, 'ENOTEMPTY', 'EEXIST', 'EBUSY', 'EACCES', 'EPERM')) throw error;
   }
 }
