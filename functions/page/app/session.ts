@@ -2,7 +2,6 @@ import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
 import type { Identity, Scope } from '../../../shared/api/tokens.ts';
 import { RundiffClient } from '../../../shared/client/client.ts';
-import { Transport } from '../../../shared/client/transport.ts';
 
 export interface Session {
   client: RundiffClient;
@@ -18,9 +17,6 @@ export async function openSession(token: string): Promise<Session> {
   const url = new URL('.', location.href);
   // Left to itself, the browser would keep diffs in its disk cache after signing out.
   const uncached: typeof fetch = (address, request) => fetch(address, { ...request, cache: 'no-store' });
-  const options = { url: url.origin + url.pathname, token, fetch: uncached };
-  return {
-    client: new RundiffClient(options),
-    identity: await new Transport(options).json<Identity>('/api/whoami', 'scopes'),
-  };
+  const client = new RundiffClient({ url: url.origin + url.pathname, token, fetch: uncached });
+  return { client, identity: await client.whoami() };
 }

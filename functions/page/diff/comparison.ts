@@ -1,6 +1,7 @@
 import type { BlameRange, ChangedFile } from '../../../shared/api/changes.ts';
 import type { RundiffClient } from '../../../shared/client/client.ts';
 import type { DiffOptions, DiffTarget } from '../../../shared/client/queries.ts';
+import { inBackground } from '../app/background.ts';
 import { Cell } from '../app/cell.ts';
 import { partsByHeader } from './sections.ts';
 
@@ -84,6 +85,6 @@ export class Comparison {
 
   blame(file: ChangedFile): Promise<BlameRange[]> {
     const { run, repository, from, to } = this.ends;
-    return this.client.blame(run, repository, { ...nameOf(file), from, to }).all();
+    return inBackground(() => this.client.blame(run, repository, { ...nameOf(file), from, to }).all());
   }
 }

@@ -1,4 +1,4 @@
-import { DiffRowCursor, type FileDiffMetadata, LineDiffRangeCache, processFile } from '@pierre/diffs';
+import { DiffRowCursor, LineDiffRangeCache, processFile } from '@pierre/diffs';
 import { splitSections } from './sections.ts';
 
 export type Range = readonly [start: number, end: number];
@@ -25,17 +25,31 @@ const WORD_BUDGET = 40_000_000;
 /** Where more of a line than this differs, marking the words is noise. */
 const MOST_CHANGED = 0.7;
 
-function lineAt(diff: FileDiffMetadata, row: DiffRowCursor, side: 'old' | 'new'): Line {
+type Sides = Record<'old' | 'new', Pick<Line, 'text' | 'ending'>[]>;
+
+/** The parser's own copy of a line drops a carriage return at the end of a file, and a reviewer should see it. */
+function sidesOf(body: string): Sides {
+  const sides: Sides = { old: [], new: [] };
+  const lines = body.split('\n');
+  for (const [at, line] of lines.entries()) {
+    const ending = lines[at + 1]?.startsWith('\\') ? 'none' : line.endsWith('\r') ? 'crlf' : 'lf';
+    const text = line.slice(1, ending === 'crlf' ? -1 : undefined);
+    if (line[0] === ' ' || line[0] === '-') sides.old.push({ text, ending });
+    if (line[0] === ' ' || line[0] === '+') sides.new.push({ text, ending });
+  }
+  return sides;
+}
+
+function lineAt(sides: Sides, row: DiffRowCursor, side: keyof Sides): Line {
   const isOld = side === 'old';
-  const raw = (isOld ? diff.deletionLines[row.deletionLineIndex] : diff.additionLines[row.additionLineIndex]) ?? '';
+  const content = sides[side][isOld ? row.deletionLineIndex : row.additionLineIndex];
+  if (!content) throw new Error('The diff is not as git prints one.');
   const isContext = row.type !== 'change';
-  const unended = isOld ? row.deletionNoEOFCR : row.additionNoEOFCR;
   return {
+    ...content,
     kind: isContext ? 'context' : isOld ? 'removed' : 'added',
-    text: raw.replace(/\r?\n$/, ''),
     oldNumber: isContext || isOld ? row.deletionLineNumber : null,
     newNumber: isContext || !isOld ? row.additionLineNumber : null,
-    ending: unended ? 'none' : raw.endsWith('\r\n') ? 'crlf' : 'lf',
     changed: [],
   };
 }
@@ -74,13 +88,15 @@ function unify(split: Hunk['split']): Line[] {
 function hunksOfSection(section: string): Hunk[] {
   const start = section.indexOf('\n@@ ');
   if (start < 0) return [];
+  const body = section.slice(start);
+  const sides = sidesOf(body);
   // The file list has the names, so the parser is spared the odd ones.
-  const diff = processFile(`diff --git a/file b/file${section.slice(start)}`, { isGitDiff: true });
+  const diff = processFile(`diff --git a/file b/file${body}`, { isGitDiff: true });
   if (!diff) return [];
   const splits = diff.hunks.map((): Hunk['split'] => []);
   for (const row = new DiffRowCursor({ diff, diffStyle: 'split' }); row.next(); ) {
-    const now = row.hasAddition ? lineAt(diff, row, 'new') : null;
-    const old = row.type !== 'change' ? now : row.hasDeletion ? lineAt(diff, row, 'old') : null;
+    const now = row.hasAddition ? lineAt(sides, row, 'new') : null;
+    const old = row.type !== 'change' ? now : row.hasDeletion ? lineAt(sides, row, 'old') : null;
     splits[row.hunkIndex]?.push([old, now]);
   }
   return splits.map((split, at) => ({

@@ -22,7 +22,7 @@ function SubjectName({ run, subject: { repository, path, path_base64, note } }: 
           <Text>{run.repos.length > 1 ? `${repository}/${path}` : path}</Text>
         </a>
       )}{' '}
-      {note && <Text>{note}</Text>}
+      {note && <Text>{path === undefined ? note : `(${note})`}</Text>}
     </span>
   );
 }

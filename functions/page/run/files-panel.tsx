@@ -1,21 +1,26 @@
 import type { VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
+import type { Repository, Run } from '../../../shared/api/runs.ts';
+import { runLink } from '../app/address.ts';
 import type { Comparison } from '../diff/comparison.ts';
 import { FileTree } from '../diff/file-tree.tsx';
+import { Stat } from '../ui/badges.tsx';
 import { useShortcuts } from '../ui/shortcuts.ts';
 import { Text } from '../ui/text.tsx';
 
 interface Props {
   comparisons: Comparison[];
-  namesRepositories: boolean;
+  run: Run;
+  /** The repositories whose diff is not shown. They are named, so that none is overlooked. */
+  closed: Repository[];
   currentFile(repository: string): string | null;
 }
 
-export function FilesPanel({ comparisons, namesRepositories, currentFile }: Props): VNode | null {
+export function FilesPanel({ run, comparisons, closed, currentFile }: Props): VNode | null {
   const [filter, setFilter] = useState('');
   const input = useRef<HTMLInputElement>(null);
   useShortcuts({ '/': () => input.current?.select() });
-  if (comparisons.length === 0) return null;
+  if (comparisons.length + closed.length === 0) return null;
 
   function leave({ key, currentTarget }: KeyboardEvent): void {
     if (key === 'Enter') (currentTarget as Element).closest('section')?.querySelector<HTMLElement>('.tree a')?.click();
@@ -38,13 +43,21 @@ export function FilesPanel({ comparisons, namesRepositories, currentFile }: Prop
       </header>
       {comparisons.map((comparison) => (
         <div key={comparison.ends.repository}>
-          {namesRepositories && (
+          {run.repos.length > 1 && (
             <h3>
               <Text>{comparison.ends.repository}</Text>
             </h3>
           )}
           <FileTree comparison={comparison} filter={filter} current={currentFile(comparison.ends.repository)} />
         </div>
+      ))}
+      {closed.map((repo) => (
+        <h3 key={repo.name}>
+          <a href={runLink(run.id, { repo: repo.name })}>
+            <Text>{repo.name}</Text>
+          </a>{' '}
+          <Stat of={repo} />
+        </h3>
       ))}
     </section>
   );

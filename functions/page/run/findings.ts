@@ -34,6 +34,9 @@ const fact = (term: Term): Finding => ({ ...term, subjects: [], total: 0 });
 const omissionsOf = (repository: string, omitted: Repository['omitted']): Subject[] =>
   omitted.map(({ reason, ...name }) => ({ repository, ...name, note: OMISSIONS[reason] }));
 
+const omitsOnlyGenerated = ({ omitted, omitted_total }: Repository): boolean =>
+  omitted.filter(({ reason }) => reason === 'generated').length === omitted_total;
+
 const gapsOf = (gaps: Gap[]): Subject[] =>
   gaps.map((gap) => ({ note: `${gap.call_id ?? gap.repository}: ${gap.reason}` }));
 
@@ -75,6 +78,8 @@ function flagFinding(client: RundiffClient, run: Run, { flag, total, paths }: Ru
     case 'omitted':
       return {
         ...term,
+        // Most runs leave a node_modules or a __pycache__ behind.
+        tone: run.repos.every(omitsOnlyGenerated) ? 'calm' : term.tone,
         subjects: run.repos.flatMap(({ name, omitted }) => omissionsOf(name, omitted)),
         total: run.repos.reduce((sum, repo) => sum + repo.omitted_total, 0),
         loadAll: async () =>

@@ -1,6 +1,8 @@
 import type { ComponentChildren, VNode } from 'preact';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { Repository, Run } from '../../../shared/api/runs.ts';
 import type { Task } from '../../../shared/api/timeline.ts';
+import type { Address } from '../app/address.ts';
 import type { Comparison } from '../diff/comparison.ts';
 import { Badge, Branch, Checkpoints, Stat, Time } from '../ui/badges.tsx';
 import { CopyButton } from '../ui/copy-button.tsx';
@@ -16,14 +18,20 @@ interface PanelProps {
   children: ComponentChildren;
 }
 
-export function RepositoryPanel({
-  repo,
-  comparison,
-  toggle,
-  children,
-}: PanelProps & { repo: Repository; toggle(): void }): VNode {
+interface RepositoryProps extends PanelProps {
+  repo: Repository;
+  /** The address, while it names this repository. */
+  target: Address | undefined;
+  toggle(): void;
+}
+
+export function RepositoryPanel({ repo, comparison, target, toggle, children }: RepositoryProps): VNode {
+  const panel = useRef<HTMLElement>(null);
+  useLayoutEffect(() => {
+    if (target && !(target.query.has('file') && repo.files_changed > 0)) panel.current?.scrollIntoView();
+  }, [target]);
   return (
-    <section class="panel" aria-label={repo.name}>
+    <section ref={panel} class="panel" aria-label={repo.name}>
       <header>
         <h3 title={repo.remote ?? undefined}>
           <Text>{repo.name}</Text>

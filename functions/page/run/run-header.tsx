@@ -27,7 +27,7 @@ export function RunHeader({ run, children }: { run: Run; children: ComponentChil
           {run.review && <ReviewBadge review={run.review} />}
         </span>
         <Stat of={sumOf(run.repos)} />
-        <a href={listLink({ agent: run.agent_id })}>{run.agent_id}</a>
+        <a href={listLink({ agent: run.agent_id })}>by {run.agent_id}</a>
         <span>
           started <Time at={run.started_at} />
           {run.ended_at && `, took ${between(run.started_at, run.ended_at)}`}

@@ -18,6 +18,8 @@ import { notableRecords } from './tasks.ts';
 import { Tests } from './tests.tsx';
 import { Timeline } from './timeline.tsx';
 
+const OPEN_AT_FIRST = 3;
+
 type Span = Record<'start_checkpoint' | 'end_checkpoint', string | null>;
 
 export function RunView({
@@ -35,16 +37,13 @@ export function RunView({
   const task = tasks.get(taskId ?? '');
   const records = task ? notableRecords(task) : [];
 
-  // The repository that the link names is open, or else the first that changed.
-  const linked =
-    address.query.get('repo') ??
-    records[0]?.repository ??
-    run.repos.find(({ files_changed }) => files_changed > 0)?.name;
+  const changed = run.repos.filter(({ files_changed }) => files_changed > 0).map(({ name }) => name);
+  const linked = address.query.get('repo') ?? records[0]?.repository ?? changed[0];
   const [opened, setOpened] = useState(new Map<string | undefined, boolean>());
   const setOpen = (name: string | undefined, open: boolean): void => setOpened(new Map(opened).set(name, open));
   useLayoutEffect(() => setOpen(linked, true), [address, linked]);
-  const isOpen = ({ name, files_changed }: Repository): boolean =>
-    files_changed > 0 && (opened.get(name) ?? name === linked);
+  const isOpen = ({ name }: Repository): boolean =>
+    changed.includes(name) && (opened.get(name) ?? (name === linked || changed.indexOf(name) < OPEN_AT_FIRST));
 
   const made = useMemo(() => new Map<string, Comparison>(), [client]);
   function compare(repository: string, { start_checkpoint: from, end_checkpoint: to }: Span): Comparison[] {
@@ -87,7 +86,8 @@ export function RunView({
         <Timeline run={run} tasks={[...tasks.values()]} current={taskId} />
         <FilesPanel
           comparisons={comparisons}
-          namesRepositories={run.repos.length > 1}
+          run={run}
+          closed={taskId ? [] : run.repos.filter((repo) => !isOpen(repo))}
           currentFile={(repository) => targetIn(repository)?.query.get('file') ?? null}
         />
       </aside>
@@ -102,6 +102,7 @@ export function RunView({
             <RepositoryPanel
               key={repo.name}
               repo={repo}
+              target={address.query.has('repo') ? targetIn(repo.name) : undefined}
               toggle={() => setOpen(repo.name, !isOpen(repo))}
               {...diffIn(repo.name)}
             />

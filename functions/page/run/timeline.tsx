@@ -3,6 +3,7 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Run } from '../../../shared/api/runs.ts';
 import type { Task } from '../../../shared/api/timeline.ts';
 import { go, runLink } from '../app/address.ts';
+import { inBackground } from '../app/background.ts';
 import { useSession } from '../app/session.ts';
 import { Checkpoints, Stat } from '../ui/badges.tsx';
 import { counted, firstLine, number } from '../ui/format.ts';
@@ -24,7 +25,8 @@ function FileNames({ run, record }: { run: Run; record: Task }): VNode {
   const seen = useSeen(line);
   const { repository, start_checkpoint: from, end_checkpoint: to, files_changed } = record;
   const { value: files = [] } = useLoad(
-    async () => (seen && from && to ? client.files(run.id, repository, { from, to }).all(FILES_NAMED) : []),
+    async () =>
+      seen && from && to ? inBackground(() => client.files(run.id, repository, { from, to }).all(FILES_NAMED)) : [],
     [seen],
   );
   const names = files.map(({ path }) => path.split('/').at(-1)).join(', ');

@@ -1,4 +1,4 @@
-const ORDINARY_USES = /\p{Emoji}\ufe0f|(?<=\p{Extended_Pictographic}\ufe0f?)\u200d/gu;
+import { ORDINARY_USES } from '../../../shared/review/content-flags.ts';
 
 /** A stretch of text that is drawn in its own way: a character that would not show, or a redaction marker. */
 export interface Mark {
