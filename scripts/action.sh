@@ -1,0 +1,93 @@
+#!/usr/bin/env bash
+# The steps of action.yml: install, record and finish.
+set -euo pipefail
+
+refuse() {
+  echo "::error::$1"
+  exit 2
+}
+
+# An input that is left empty leaves the job's own variable in force.
+take_settings() {
+  local name input
+  for name in URL TOKEN OIDC_AUDIENCE RUN_ID AGENT_ID REPOS; do
+    input=INPUT_$name
+    [ -z "${!input:-}" ] || export "RUNDIFF_$name=${!input}"
+  done
+}
+
+# add_flags FLAG LINES
+add_flags() {
+  local line
+  while IFS=$' \t\r' read -r line; do
+    [ -z "$line" ] || flags+=("$1=$line")
+  done <<<"$2"
+}
+
+step_install() {
+  ! command -v rundiff >/dev/null || return 0
+  node "$GITHUB_ACTION_PATH/scripts/install.mjs"
+  node "$GITHUB_ACTION_PATH/scripts/build.mjs" --cli-only
+  local bin
+  bin=$(mktemp -d "$RUNNER_TEMP/rundiff-bin.XXXXXX")
+  ln -s "$GITHUB_ACTION_PATH/dist/rundiff.js" "$bin/rundiff"
+  echo "$bin" >>"$GITHUB_PATH"
+}
+
+step_record() {
+  take_settings
+  [ -n "$INPUT_RUN" ] || refuse 'The input run is empty. Give the command that starts the agent.'
+  # The jobs of a matrix share all three of GitHub's names.
+  export RUNDIFF_RUN_ID=${RUNDIFF_RUN_ID:-gh-$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT-${GITHUB_JOB:0:64}-$(od -An -N4 -tx1 /dev/urandom | tr -d ' \n')}
+  [[ $RUNDIFF_RUN_ID =~ ^[A-Za-z0-9._-]+$ ]] || refuse 'A run id has only letters, digits, dots, hyphens and underscores.'
+
+  local scratch flags=(--require-upload)
+  scratch=$(mktemp -d "$RUNNER_TEMP/rundiff-step.XXXXXX")
+  printf '%s\n' "$INPUT_RUN" >"$scratch/script"
+  if [ -n "$INPUT_PROMPT" ]; then
+    export PROMPT=$INPUT_PROMPT
+    printf '%s' "$PROMPT" >"$scratch/prompt"
+    flags+=(--prompt-file "$scratch/prompt")
+  fi
+  add_flags --label "$INPUT_LABELS"
+  add_flags --scope "$INPUT_SCOPE"
+  add_flags --host-lane "$INPUT_HOST_LANES"
+  add_flags --secret-env "$INPUT_SECRET_ENV"
+  case $INPUT_ENFORCE_SCOPE in
+    true | True | TRUE) flags+=(--enforce-scope) ;;
+    false | False | FALSE | '') ;;
+    *) refuse 'The input enforce-scope is true or false.' ;;
+  esac
+
+  echo "run-id=$RUNDIFF_RUN_ID" >>"$GITHUB_OUTPUT"
+  unset "${!INPUT_@}"
+  # With exec, the signals of a cancelled job reach rundiff itself.
+  exec rundiff run "${flags[@]}" -- bash --noprofile --norc -eo pipefail "$scratch/script"
+}
+
+# field NAME: of the JSON on standard input
+field() { node -p "JSON.parse(fs.readFileSync(0)).$1"; }
+
+# A cancelled job gives its step ten seconds, which may not have been enough.
+step_finish() {
+  take_settings
+  local status pushed url outbox
+  status=$(rundiff status --json 2>/dev/null) || return 0
+  if [ "$(field running <<<"$status")" = true ]; then
+    rundiff recover || true
+    rundiff end || true
+  fi
+  if pushed=$(rundiff push --timeout "${RUNDIFF_PUSH_TIMEOUT:-60}" --json); then
+    url=$(field 'runs[0].url ?? ""' <<<"$pushed")
+    echo "url=$url" >>"$GITHUB_OUTPUT"
+    echo "rundiff: [$RUNDIFF_RUN_ID](<$url>)" >>"$GITHUB_STEP_SUMMARY"
+  else
+    outbox=$(mktemp -d "$RUNNER_TEMP/rundiff-outbox.XXXXXX")
+    rundiff push --to-dir "$outbox"
+    echo "outbox=$outbox" >>"$GITHUB_OUTPUT"
+    echo "::error::Run $RUNDIFF_RUN_ID is not stored. The output outbox names a folder that holds it."
+    exit 75
+  fi
+}
+
+"step_$1"

@@ -1,0 +1,48 @@
+import fs from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { parse } from 'yaml';
+import type { Machine } from '../support/machine.ts';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+export const ACTION = parse(fs.readFileSync(`${ROOT}/action.yml`, 'utf8'));
+
+const CONDITION = "always() && steps.record.outputs.run-id != ''";
+
+/** Runs action.yml's steps as GitHub's runner does, as far as that file needs. */
+export async function runAction(machine: Machine, given: Record<string, string>, jobEnv = {}) {
+  const temp = fs.mkdtempSync(`${machine.home}/runner-`);
+  const inputs = Object.entries(ACTION.inputs).map(([name, input]) => [name, given[name] ?? input.default]);
+  const context = { inputs: Object.fromEntries(inputs), steps: {} };
+  const fill = (text: string) =>
+    text.replace(/\$\{\{ (\S+) \}\}/g, (_, path) => path.split('.').reduce((at, key) => at?.[key], context) ?? '');
+  const read = (name: string) => fs.readFileSync(`${temp}/${name}`, { encoding: 'utf8', flag: 'a+' });
+
+  let [status, log] = [0, ''];
+  for (const [at, step] of ACTION.runs.steps.entries()) {
+    if (step.if && step.if !== CONDITION) throw new Error(`This runner does not know the condition ${step.if}`);
+    if (step.if ? !context.steps.record?.outputs['run-id'] : status !== 0) continue;
+    fs.writeFileSync(`${temp}/step`, fill(step.run));
+    const outcome = await machine.try('cd "$FOLDER"; exec bash --noprofile --norc -eo pipefail "$RUNNER_TEMP/step"', {
+      GITHUB_ACTIONS: 'true',
+      GITHUB_REPOSITORY: 'acme/app',
+      GITHUB_RUN_ID: '77',
+      GITHUB_RUN_ATTEMPT: '2',
+      GITHUB_JOB: 'agent',
+      GITHUB_ACTION_PATH: ROOT,
+      GITHUB_PATH: `${temp}/path`,
+      GITHUB_OUTPUT: `${temp}/output-${at}`,
+      GITHUB_STEP_SUMMARY: `${temp}/summary`,
+      RUNNER_TEMP: temp,
+      FOLDER: fill(step['working-directory'] ?? '.'),
+      ...jobEnv,
+      PATH: read('path').replaceAll('\n', ':') + (jobEnv.PATH ?? machine.env.PATH),
+      ...Object.fromEntries(Object.entries<string>(step.env ?? {}).map(([name, value]) => [name, fill(value)])),
+    });
+    const lines = [...read(`output-${at}`).matchAll(/^([^=]+)=(.*)\n/gm)];
+    context.steps[step.id] = { outputs: Object.fromEntries(lines.map(([, name, value]) => [name, value])) };
+    status ||= outcome.status ?? 137;
+    log += outcome.stdout + outcome.stderr;
+  }
+  const outputs = Object.fromEntries(Object.entries(ACTION.outputs).map(([name, { value }]) => [name, fill(value)]));
+  return { status, log, outputs, summary: read('summary') };
+}

@@ -1,0 +1,135 @@
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
+import { createServer } from 'node:http';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { listenOnLoopback, stopListening } from '../../functions/local/listen.ts';
+import { parseSettings } from '../../shared/deployment.ts';
+import { type Issuer, startIssuer } from '../auth/issuer.ts';
+import { newMachine } from '../support/machine.ts';
+import { startTestService, type TestService } from '../support/service.ts';
+import { ACTION, ROOT, runAction } from './action-runner.ts';
+import { recipe } from './recipes.ts';
+
+let issuer: Issuer;
+let service: TestService;
+beforeAll(async () => {
+  issuer = await startIssuer();
+  const machines = [{ claims: { repository_owner: 'acme' }, remotes: ['github.com/{repository}'] }];
+  const settings = parseSettings({ issuers: [{ issuer: issuer.url, audience: 'rundiff', machines }] }, 'The test');
+  service = await startTestService({ settings });
+});
+afterAll(() => Promise.all([service.close(), issuer.close()]));
+
+async function newRunner() {
+  const machine = await newMachine({ RUNDIFF_RUN_ID: undefined }).initRepository();
+  await machine.sh('git remote add origin https://github.com/acme/app');
+  return machine;
+}
+
+/** What a job with `id-token: write` is given. */
+async function idTokenVariables() {
+  const server = createServer(async (request, response) => {
+    const aud = new URL(request.url, issuer.url).searchParams.get('audience');
+    const value = await issuer.sign({ aud, sub: 'repo:acme/app', repository: 'acme/app', repository_owner: 'acme' });
+    response.end(JSON.stringify({ value }));
+  });
+  const url = await listenOnLoopback(server, 0);
+  onTestFinished(() => stopListening(server, 0));
+  return {
+    ACTIONS_ID_TOKEN_REQUEST_URL: `${url}/token?v=2`,
+    ACTIONS_ID_TOKEN_REQUEST_TOKEN: 'request-token-of-the-job',
+  };
+}
+
+const diffOf = async (run: string) => (await service.ok(`/api/runs/${run}/changes/app/diff`)).diff;
+
+test('actionlint passes the action and the documented workflow, and shellcheck its script', () => {
+  const tools = `${process.env.RUNDIFF_CI_TOOLS ?? `${ROOT}/.cache/ci`}/actionlint`;
+  if (!fs.existsSync(`${tools}/bin/actionlint`))
+    execFileSync('micromamba', ['create', '-qy', '--prefix', tools, '-c', 'conda-forge', 'actionlint', 'shellcheck']);
+  const { app: cwd, env } = newMachine({ PATH: `${tools}/bin:${process.env.PATH}` });
+  fs.mkdirSync(`${cwd}/.github/workflows`, { recursive: true });
+  fs.cpSync(`${ROOT}/action.yml`, `${cwd}/rundiff/action.yml`);
+  const workflow = recipe('GitHub Actions', 'yaml').replace('OWNER/rundiff@COMMIT', './rundiff');
+  fs.writeFileSync(`${cwd}/.github/workflows/agent.yml`, workflow);
+  const lint = `git init -q && actionlint && shellcheck '${ROOT}/scripts/action.sh'`;
+  execFileSync('sh', ['-c', lint], { cwd, env, stdio: 'inherit' });
+  expect(workflow).toContain('uses: ./rundiff');
+  expect(ACTION.runs.steps.filter(({ run }) => run.includes('${{'))).toEqual([]);
+});
+
+test('it builds rundiff, stores the run with an OIDC token, and takes every input as text', async () => {
+  const machine = await newRunner();
+  const text = `$(touch ~/ran) \`touch ~/ran\` "'; touch ~/ran #`;
+  const { status, log, outputs, summary } = await runAction(
+    machine,
+    {
+      url: service.url,
+      run: 'printf "%s\\n" "$PROMPT" "$DEPLOY" > asked.txt',
+      prompt: `${text}\n--help`,
+      agent: 'bot',
+      labels: `title=${text}\r\nteam=a,b=c\n`,
+      scope: `src/**\n\n  ${text}\n--help`,
+      'enforce-scope': 'true',
+      'secret-env': 'DEPLOY',
+      'working-directory': 'src',
+    },
+    { ...(await idTokenVariables()), DEPLOY: 'a-long-secret-value', PATH: process.env.PATH },
+  );
+  expect(status, log).toBe(0);
+  expect(outputs).toEqual({
+    'run-id': expect.stringMatching(/^gh-77-2-agent-[0-9a-f]{8}$/),
+    url: expect.stringContaining(outputs['run-id']),
+    outbox: '',
+  });
+  expect(summary).toContain(outputs.url);
+  expect(await service.ok(`/api/runs/${outputs['run-id']}`)).toMatchObject({
+    agent_id: 'bot',
+    prompt: `${text}\n--help`,
+    labels: { title: text, team: 'a,b=c', job_url: 'https://github.com/acme/app/actions/runs/77/attempts/2' },
+    scope: { verdict: 'within' },
+    tree_complete: true,
+  });
+  expect(await diffOf(outputs['run-id'])).toContain(`+${text}\n+--help\n+[REDACTED`);
+  expect(fs.existsSync(`${machine.home}/ran`)).toBe(false);
+});
+
+test.each([
+  ['fails', 'exit 9', 9],
+  ['is killed with its step', 'kill -9 $PPID', 137],
+])('an agent that %s fails the job, and its work is stored', async (_, ending, wanted) => {
+  const inputs = { url: service.url, token: service.adminToken, run: `echo work > work.txt; ${ending}` };
+  const { status, outputs } = await runAction(await newRunner(), inputs);
+  expect([status, await diffOf(outputs['run-id'])]).toEqual([wanted, expect.stringContaining('+work')]);
+});
+
+test('in an outage the job fails, and the outbox carries the run', async () => {
+  const machine = await newRunner();
+  const job = { RUNDIFF_URL: service.url, RUNDIFF_TOKEN: service.adminToken };
+  await service.stop();
+  const { status, outputs } = await runAction(
+    machine,
+    { run: 'echo work > work.txt' },
+    { ...job, RUNDIFF_PUSH_TIMEOUT: '1' },
+  );
+  await service.restart();
+  expect([status, outputs.url]).toEqual([75, '']);
+  await newMachine({ RUNDIFF_RUN_ID: undefined }).sh(`rundiff push --from-dir '${outputs.outbox}'`, job);
+  expect(await diffOf(outputs['run-id'])).toContain('+work');
+});
+
+test.each([{ 'run-id': 'a\nurl=elsewhere' }, { 'enforce-scope': 'yes' }, { run: '' }])('%j is refused', async (bad) => {
+  const { status, log, outputs } = await runAction(newMachine(), { run: 'true', ...bad });
+  expect([status, log, outputs.url]).toEqual([2, expect.stringContaining('::error::'), '']);
+});
+
+test('the documented entry point stores a run of its own at each start', async () => {
+  const machine = await newRunner();
+  fs.writeFileSync(`${machine.home}/entrypoint.sh`, recipe('A container', 'sh'));
+  const env = { RUNDIFF_URL: service.url, RUNDIFF_TOKEN: service.adminToken, REPO_URL: machine.app, JOB_ID: 'job-5' };
+  const start = `cd "$(mktemp -d -p ~)"; sh ~/entrypoint.sh sh -c 'echo work > work.txt; echo $RUNDIFF_RUN_ID'`;
+  const ids = [await machine.sh(start, env), await machine.sh(start, env)];
+  expect(new Set(ids).size).toBe(2);
+  expect((await service.ok('/api/runs?label=job=job-5')).runs).toHaveLength(2);
+  expect(await diffOf(ids[1])).toContain('+work');
+});
