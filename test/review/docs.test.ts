@@ -6,7 +6,7 @@ const root = new URL('../../', import.meta.url);
 const read = (file: string) => fs.readFileSync(new URL(file, root), 'utf8');
 
 /** `new RundiffError('kind', 'code', …)`, and `code: 'code'` in a body that is written out. */
-const CODE = /(?:RundiffError\(\s*'\w+',\s*|\bcode: )'(\w+)'/g;
+const CODE = /(?:RundiffError\(\s*'\w+',\s*|\bcode: )'(\w+)'(?! in )/g;
 
 it("lists exactly the service's and the client's error codes in docs/api.md", () => {
   const sources = ['functions', 'shared'].flatMap((folder) =>
