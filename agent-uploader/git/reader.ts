@@ -13,7 +13,7 @@ export class CloneReader implements ObjectReader {
   private readonly contents: Conversation;
   private readonly headers: Conversation;
 
-  constructor(git: Git) {
+  constructor(private readonly git: Git) {
     this.contents = new Conversation(git, ['cat-file', '--batch']);
     this.headers = new Conversation(git, SIZES);
   }

@@ -1,6 +1,6 @@
 import type { ContentFlag } from './vocabulary.ts';
 
-const SUSPECTS: Record<ContentFlag, RegExp> = {
+const SUSPECTS: Partial<Record<ContentFlag, RegExp>> = {
   bidirectional_text: /[\u202a-\u202e\u2066-\u2069]/u,
   invisible_characters: /(?![\u202a-\u202e\u2066-\u2069])\p{Default_Ignorable_Code_Point}/u,
 };
@@ -39,5 +39,5 @@ export function contentFlags(before: Buffer | null, after: Buffer | null): Conte
       return left <= 0;
     })
     .map((line) => line.replace(ORDINARY_USES, ''));
-  return (Object.keys(SUSPECTS) as ContentFlag[]).filter((flag) => added.some((line) => SUSPECTS[flag].test(line)));
+  return (Object.keys(SUSPECTS) as ContentFlag[]).filter((flag) => added.some((line) => SUSPECTS[flag]?.test(line)));
 }

@@ -48,7 +48,9 @@ export async function* presentFiles(
         binary: file.binary,
         size: file.new && (shown === stored ? file.size : shown.length),
         fingerprint: file.new && (shown === stored ? file.new.id : objectId('blob', shown)),
-        ...annotate(change),
+        ...annotate(
+          shown === stored ? change : { ...change, content_flags: [...change.content_flags, 'masked_secret'] },
+        ),
       };
     }
   }

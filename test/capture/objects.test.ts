@@ -55,3 +55,10 @@ test("a stream ends with git's reason, or with its input's", async () => {
   }
   await expect(drain(git.stream(['hash-object', '--stdin'], failing()))).rejects.toThrow('no more');
 });
+
+test('the sizes of very many objects come in the order asked', async () => {
+  const box = new Sandbox(STARTER);
+  const { reader } = await open(box);
+  const ids = Array.from({ length: 1000 }, (_, at) => (at % 2 ? ABSENT : EMPTY_TREE));
+  expect(await reader.sizesIfPresent(ids)).toEqual(ids.map((id) => (id === ABSENT ? null : 0)));
+});
