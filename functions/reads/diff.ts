@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { Diff } from '../../shared/api/changes.ts';
 import { count } from '../../shared/api/common.ts';
+import type { FileChange } from '../../shared/diff/change.ts';
 import { cutPatch } from '../../shared/diff/cut.ts';
 import { RundiffError } from '../../shared/errors.ts';
 import { filesUnder } from '../../shared/review/present-files.ts';
@@ -53,7 +54,7 @@ function styleOf(request: DiffRequest, resumed: Position | undefined): Position[
 async function cut(
   { lens }: RunView,
   name: string,
-  { from, to, files, objects }: OpenDiff,
+  { from, to, files, objects }: Omit<OpenDiff, 'files'> & { files: FileChange[] },
   request: DiffRequest,
   cursors: Cursors<Position>,
 ): Promise<Omit<DiffPiece, 'behind'>> {
