@@ -12,15 +12,15 @@ import { publishingTo } from '../keys/signer.ts';
 import { restoreSecrets } from '../secrets/registry.ts';
 import { VERSION_KEY } from '../secrets/rows.ts';
 import { type Clock, type Services, systemClock } from '../services.ts';
-import { createTableIfMissing } from '../storage/create-table.ts';
 import { serveObject } from '../storage/directory-http.ts';
 import { DirectoryStore } from '../storage/directory-store.ts';
 import { DirectoryUrls, OBJECT_URL_PREFIX } from '../storage/directory-urls.ts';
-import { DynamoTable } from '../storage/dynamo-table.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
+import type { Table } from '../storage/table.ts';
 import { claimDataFolder, PrivateFiles } from './data-folder.ts';
 import { openEmbeddedTable } from './embedded-table.ts';
 import { listenOnLoopback, stopListening } from './listen.ts';
+import { type OnClose, openRemoteBucket, openRemoteTable } from './remote-stores.ts';
 
 export interface LocalServiceOptions {
   /** 0 takes any free port. */
@@ -49,24 +49,11 @@ export interface LocalService {
   close(): Promise<void>;
 }
 
-type OnClose = (step: () => unknown) => void;
-
-async function openTable(options: LocalServiceOptions, now: () => Date, onClose: OnClose): Promise<DynamoTable> {
-  if (!options.dynamodb) {
-    const { table, close } = await openEmbeddedTable(join(options.dataDir, 'table'), now);
-    onClose(close);
-    return table;
-  }
-  const table = new DynamoTable(options.dynamodb.table, now, options.dynamodb.config);
-  onClose(() => table.client.destroy());
-  await createTableIfMissing(table);
+async function openTable(options: LocalServiceOptions, now: () => Date, onClose: OnClose): Promise<Table> {
+  if (options.dynamodb) return openRemoteTable(options.dynamodb, now, onClose);
+  const { table, close } = await openEmbeddedTable(join(options.dataDir, 'table'), now);
+  onClose(close);
   return table;
-}
-
-async function openBucket(bucket: string, config: S3ClientConfig | undefined, onClose: OnClose): Promise<ObjectStore> {
-  const store = new (await import('../storage/s3-store.ts')).S3Store(bucket, config);
-  onClose(() => store.close());
-  return store;
 }
 
 function listenerFor(services: Services, objects: ObjectStore): RequestListener {
@@ -95,7 +82,7 @@ async function start(options: LocalServiceOptions, onClose: OnClose): Promise<Om
 
   const files = new PrivateFiles(dataDir);
   const objects = s3
-    ? await openBucket(s3.bucket, s3.config, onClose)
+    ? await openRemoteBucket(s3, settings.retention !== undefined, onClose)
     : await DirectoryStore.open(dataDir, new DirectoryUrls(settings.publicUrl ?? url, await files.urlKey(), now), now);
   const signer = publishingTo(objects, await files.signer(options.rotateKey ?? false));
   const adminTokenHash = async (): Promise<string> => admin.hash;

@@ -1,5 +1,6 @@
 import {
   GetObjectLegalHoldCommand,
+  GetObjectLockConfigurationCommand,
   GetObjectRetentionCommand,
   PutObjectLegalHoldCommand,
   PutObjectRetentionCommand,
@@ -50,4 +51,11 @@ export async function retain(client: S3Client, at: S3Address, { mode, until }: R
 
 export async function setLegalHold(client: S3Client, at: S3Address, held: boolean): Promise<void> {
   await client.send(new PutObjectLegalHoldCommand({ ...at, LegalHold: { Status: held ? 'ON' : 'OFF' } })).catch(fail);
+}
+
+export async function canLock(client: S3Client, Bucket: string): Promise<boolean> {
+  const output = await client
+    .send(new GetObjectLockConfigurationCommand({ Bucket }))
+    .catch((error: unknown) => (nameOf(error) === 'ObjectLockConfigurationNotFoundError' ? undefined : fail(error)));
+  return output?.ObjectLockConfiguration?.ObjectLockEnabled === 'Enabled';
 }

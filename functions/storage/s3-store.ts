@@ -28,7 +28,7 @@ import {
   UNVERSIONED,
   type UploadRequest,
 } from './object-store.ts';
-import { LOCK_MODES, lockOf, retain, type S3Address, setLegalHold } from './s3-locks.ts';
+import { canLock, LOCK_MODES, lockOf, retain, type S3Address, setLegalHold } from './s3-locks.ts';
 
 const fail = failingAs('S3');
 
@@ -196,6 +196,10 @@ export class S3Store implements ObjectStore {
 
   setLegalHold(key: string, held: boolean, versionId?: string): Promise<void> {
     return setLegalHold(this.client, this.at(key, versionId), held);
+  }
+
+  canLock(): Promise<boolean> {
+    return canLock(this.client, this.bucket);
   }
 
   close(): void {
