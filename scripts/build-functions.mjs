@@ -24,6 +24,15 @@ const common = {
   logLevel: 'warning',
 };
 
+/** The OpenAPI generator takes zod as one object, which would put its messages in every language in each cold start. */
+const zodInEnglish = {
+  name: 'zod-in-english',
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({
+      contents: "export { default as en } from './en.js';",
+    })),
+};
+
 /** API Gateway sends these to the ingest function, and everything else to the read function. */
 async function ingestRoutes() {
   const scratch = await mkdtemp(join(tmpdir(), 'rundiff-routes-'));
@@ -46,6 +55,7 @@ const [routes, ...results] = await Promise.all([
     outExtension: { '.js': '.mjs' },
     chunkNames: 'part-[name]-[hash]',
     splitting: true,
+    plugins: [zodInEnglish],
     write: false,
     // Names stay, for the stack frames in the log.
     minifySyntax: true,
