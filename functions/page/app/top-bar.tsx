@@ -10,6 +10,9 @@ import { useCell } from './cell.ts';
 import { toggleTheme } from './preferences.ts';
 import { signOut } from './token.ts';
 
+/** Where a page puts its main button, to have it in reach however far one has scrolled. */
+export const TOP_BAR_ACTION = 'top-bar-action';
+
 export function TopBar({ identity }: { identity: Identity | undefined }): VNode {
   const { run } = useCell(address);
   const [helping, setHelping] = useState(false);
@@ -37,6 +40,7 @@ export function TopBar({ identity }: { identity: Identity | undefined }): VNode 
       </span>
       <IconButton icon="theme" label="Switch between light and dark" onClick={toggleTheme} />
       {identity && <IconButton icon="leave" label="Sign out" onClick={signOut} />}
+      <span id={TOP_BAR_ACTION} />
       {helping && (
         <Dialog title="Keyboard shortcuts" close={() => setHelping(false)}>
           <dl class="shortcuts">

@@ -78,6 +78,7 @@ export function FileDiff({ comparison, file, share, layout, ignoreWhitespace, ta
     >
       <FileHeader
         file={file}
+        inTask={task !== undefined}
         link={link}
         open={open}
         toggle={() => setOpen(!open)}

@@ -4,7 +4,7 @@ import { Badge, ChangeBar, LineCounts, TermBadge } from '../ui/badges.tsx';
 import { CopyButton } from '../ui/copy-button.tsx';
 import { IconButton } from '../ui/icon.tsx';
 import { Text } from '../ui/text.tsx';
-import { ATTRIBUTIONS, FILE_STATUSES, FLAGS } from '../ui/words.ts';
+import { attributionOf, FILE_STATUSES, FLAGS } from '../ui/words.ts';
 
 const KINDS: Record<string, string> = {
   '100644': 'file',
@@ -31,6 +31,7 @@ export function StatusLetter({ file }: { file: ChangedFile }): VNode {
 
 interface Props {
   file: ChangedFile;
+  inTask: boolean;
   link: string;
   open: boolean;
   toggle(): void;
@@ -38,8 +39,9 @@ interface Props {
   children: ComponentChildren;
 }
 
-export function FileHeader({ file, link, open, toggle, patch, children }: Props): VNode {
+export function FileHeader({ file, inTask, link, open, toggle, patch, children }: Props): VNode {
   const mode = modeNote(file);
+  const attribution = attributionOf(file.attribution, inTask);
   return (
     <header class="file-header">
       <IconButton
@@ -60,7 +62,7 @@ export function FileHeader({ file, link, open, toggle, patch, children }: Props)
         </a>
       </h4>
       <span class="badges">
-        <TermBadge term={ATTRIBUTIONS[file.attribution]} />
+        {attribution && <TermBadge term={attribution} />}
         {mode && <Badge>{mode}</Badge>}
         {file.flags.map((flag) => (
           <TermBadge key={flag} term={FLAGS[flag]} />

@@ -7,7 +7,7 @@ import { counted } from '../ui/format.ts';
 import { Icon } from '../ui/icon.tsx';
 import { Loading } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
-import { ATTRIBUTIONS, FLAGS } from '../ui/words.ts';
+import { attributionOf, FLAGS } from '../ui/words.ts';
 import type { Comparison } from './comparison.ts';
 import { linkTo } from './file-diff.tsx';
 import { StatusLetter } from './file-header.tsx';
@@ -17,10 +17,10 @@ import { treeRows } from './tree-rows.ts';
 const ROWS_AT_A_TIME = 200;
 const DEEPEST_INDENT = 8;
 
-function FileMarks({ file }: { file: ChangedFile }): VNode {
+function FileMarks({ file, inTask }: { file: ChangedFile; inTask: boolean }): VNode {
   const flags = file.flags.map((flag) => FLAGS[flag]);
   const labels = flags.map(({ label }) => label).join(', ');
-  const attribution = ATTRIBUTIONS[file.attribution];
+  const attribution = attributionOf(file.attribution, inTask);
   return (
     <>
       {flags.length > 0 && (
@@ -33,9 +33,11 @@ function FileMarks({ file }: { file: ChangedFile }): VNode {
           <Icon name="alert" />
         </span>
       )}
-      <span class={`attribution ${attribution.tone}`} title={attribution.meaning}>
-        {attribution.label}
-      </span>
+      {attribution && (
+        <span class={`attribution ${attribution.tone}`} title={attribution.meaning}>
+          {attribution.label}
+        </span>
+      )}
       <ChangeBar insertions={file.insertions} deletions={file.deletions} />
     </>
   );
@@ -81,7 +83,7 @@ export function FileTree({
               >
                 <StatusLetter file={row.file} />
                 <Text>{row.name}</Text>
-                <FileMarks file={row.file} />
+                <FileMarks file={row.file} inTask={comparison.ends.task !== undefined} />
               </a>
             ) : (
               <button type="button" aria-expanded={!folded.has(row.folder)} onClick={() => toggle(row.folder)}>

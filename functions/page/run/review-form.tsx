@@ -1,9 +1,10 @@
-import type { VNode } from 'preact';
+import { createPortal, type VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Review } from '../../../shared/api/reviews.ts';
 import type { Run } from '../../../shared/api/runs.ts';
 import { messageOf } from '../../../shared/errors.ts';
 import { may, useSession } from '../app/session.ts';
+import { TOP_BAR_ACTION } from '../app/top-bar.tsx';
 import { Stat } from '../ui/badges.tsx';
 import { Dialog } from '../ui/dialog.tsx';
 import { shortId } from '../ui/format.ts';
@@ -19,6 +20,7 @@ export function ReviewButton({ run, refresh }: { run: Run; refresh(): void }): V
   const [note, setNote] = useState('');
   const [sending, setSending] = useState(false);
   const [failure, setFailure] = useState('');
+  const slot = document.getElementById(TOP_BAR_ACTION);
   const allowed = may(identity, 'review');
   useShortcuts({ r: () => setOpen(true) });
 
@@ -45,9 +47,13 @@ export function ReviewButton({ run, refresh }: { run: Run; refresh(): void }): V
 
   return (
     <>
-      <button type="button" class="primary" onClick={() => setOpen(true)}>
-        Review
-      </button>
+      {slot &&
+        createPortal(
+          <button type="button" class="primary" onClick={() => setOpen(true)}>
+            Review
+          </button>,
+          slot,
+        )}
       {open && (
         <Dialog title="Review this run" close={close}>
           <p class="quiet">

@@ -1,4 +1,4 @@
-import type { ComponentChildren, VNode } from 'preact';
+import type { VNode } from 'preact';
 import type { Run } from '../../../shared/api/runs.ts';
 import { listLink } from '../app/address.ts';
 import { ReviewBadge, Stat, TermBadge, Time } from '../ui/badges.tsx';
@@ -8,17 +8,15 @@ import { STATUSES, testedOf, VERDICTS } from '../ui/words.ts';
 
 const LONGEST_TITLE = 140;
 
-export function RunHeader({ run, children }: { run: Run; children: ComponentChildren }): VNode {
+export function RunHeader({ run }: { run: Run }): VNode {
   const opening = [...firstLine(run.prompt)];
   const title = opening.length > LONGEST_TITLE ? `${opening.slice(0, LONGEST_TITLE).join('')}…` : opening.join('');
   return (
     <header class="run-header">
-      <div class="run-title">
-        <h1>
-          <Text>{title || run.id}</Text>
-        </h1>
-        {children}
-      </div>
+      <h1>
+        <Text>{title || run.id}</Text>
+      </h1>
+
       <p class="details">
         <span class="badges">
           <TermBadge term={STATUSES[run.status]} />

@@ -74,9 +74,7 @@ export function RunView({
   return (
     <div class="run">
       <div class="overview">
-        <RunHeader run={run}>
-          <ReviewButton run={run} refresh={refresh} />
-        </RunHeader>
+        <RunHeader run={run} />
         <Attention run={run} />
         <Evidence run={run} />
         <Tests run={run} />
@@ -109,6 +107,7 @@ export function RunView({
           ))}
         {run.repos.length === 0 && <p class="notice">No checkpoint has arrived yet.</p>}
       </Changes>
+      <ReviewButton run={run} refresh={refresh} />
     </div>
   );
 }

@@ -34,16 +34,22 @@ export function useShortcuts(actions: { [Key in keyof typeof SHORTCUTS]?: () => 
   });
 }
 
+function nextStop(stops: HTMLElement[], direction: 1 | -1): HTMLElement | undefined {
+  const focus = document.activeElement?.closest('.hunk, .file, .run-row');
+  const box = focus?.getBoundingClientRect();
+  if (focus && box && box.bottom > 0 && box.top < innerHeight) {
+    const is = (stop: Element, position: number): boolean => (focus.compareDocumentPosition(stop) & position) !== 0;
+    return direction > 0
+      ? stops.find((stop) => is(stop, Node.DOCUMENT_POSITION_FOLLOWING))
+      : stops.findLast((stop) => is(stop, Node.DOCUMENT_POSITION_PRECEDING));
+  }
+  const isAbove = (stop: Element): boolean => stop.getBoundingClientRect().top < 0;
+  return direction > 0 ? stops.find((stop) => !isAbove(stop)) : stops.findLast(isAbove);
+}
+
 /** Focuses the next or previous match: counted from the focus while that is in view, and else from the top of the view. */
 export function stepThrough(selector: string, direction: 1 | -1): void {
-  const stops = [...document.querySelectorAll<HTMLElement>(selector)];
-  const offset = (stop: Element): number =>
-    stop.getBoundingClientRect().top - Number.parseFloat(getComputedStyle(stop).scrollMarginTop);
-  const at = stops.findIndex(
-    (stop) => stop.contains(document.activeElement) && offset(stop) > -2 && offset(stop) < innerHeight,
-  );
-  const nearest = direction > 0 ? stops.find((stop) => offset(stop) > -2) : stops.findLast((stop) => offset(stop) < -2);
-  const next = at < 0 ? nearest : stops[at + direction];
+  const next = nextStop([...document.querySelectorAll<HTMLElement>(selector)], direction);
   next?.focus({ preventScroll: true });
   next?.scrollIntoView({ block: next.matches('a') ? 'nearest' : 'start' });
 }

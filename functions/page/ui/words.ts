@@ -41,7 +41,7 @@ export const VERDICTS: Record<ScopeVerdict, Term> = {
 };
 
 export const FLAGS: Record<RunFlag, Term> = {
-  masked_secret: term('Masked secret', 'bad', 'A secret was written here. It is still in the real file.'),
+  masked_secret: term('Masked secret', 'bad', 'It is masked in this record, not in the real file.'),
   bidirectional_text: term('Reordered text', 'bad', 'Direction controls can make code read unlike how it runs.'),
   invisible_characters: term('Invisible characters', 'warn', 'New lines hold characters that do not show.'),
   ci_config: term('CI changed', 'warn', 'It decides what runs, and with which credentials.'),
@@ -54,7 +54,7 @@ export const FLAGS: Record<RunFlag, Term> = {
   discontinuous: term('Changed between generations', 'warn', "That change is in the run's diff, and in no task's."),
 };
 
-export const ATTRIBUTIONS: Record<Attribution, Term> = {
+const ATTRIBUTIONS: Record<Attribution, Term> = {
   concurrent_host_lane: term('host', 'warn', 'The path is in a host lane: it belongs to the host, not the agent.'),
   baseline_dirty_ambiguous: term('was dirty', 'warn', 'It was dirty or untracked at the start, and changed again.'),
   committed_during_run: term(
@@ -65,6 +65,10 @@ export const ATTRIBUTIONS: Record<Attribution, Term> = {
   appeared_during_run: term('new', 'calm', 'It appeared during the run.'),
   run_exclusive: term('was clean', 'calm', 'It was clean at the start, and changed during the run.'),
 };
+
+/** Between a task's checkpoints, "dirty" would only say that an earlier task wrote the file. */
+export const attributionOf = (attribution: Attribution, inTask: boolean): Term | undefined =>
+  inTask && attribution !== 'concurrent_host_lane' ? undefined : ATTRIBUTIONS[attribution];
 
 export const FILE_STATUSES: Record<FileStatus, Term> = {
   added: term('A', 'good', 'Added'),

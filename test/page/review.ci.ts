@@ -1,0 +1,237 @@
+import { beforeAll, expect, it } from 'vitest';
+import { Agent } from './agent.ts';
+import { PHONE } from './chromium.ts';
+import { recordShowcase } from './showcase.ts';
+import { button, eventually, fileIn, fragmentOf, isInView, linesOf, region, useSite } from './visit.ts';
+
+const site = useSite();
+let secret: string;
+
+beforeAll(async () => {
+  secret = await recordShowcase(site.uploader);
+});
+
+const stylesOf = (elements, property) =>
+  Promise.all(
+    elements.map((element) => element.first().evaluate((node, name) => getComputedStyle(node)[name], property)),
+  );
+const focused = (page) => page.evaluate(() => document.activeElement.closest('.file')?.ariaLabel);
+
+it('takes a token from a link once, and leaves it in no address or history', async () => {
+  const page = await site.visit('/runs/add-retries?task=backoff');
+  await fileIn(page, 'src/retry.ts').waitFor();
+  expect(await fragmentOf(page)).toBe('#/runs/add-retries?task=backoff');
+  const { entries } = await (await page.context().newCDPSession(page)).send('Page.getNavigationHistory');
+  expect(entries.map(({ url }) => url).join()).not.toContain(site.reviewer);
+  expect(await page.evaluate(() => JSON.stringify(localStorage))).not.toContain(site.reviewer);
+  await page.reload();
+  await fileIn(page, 'src/retry.ts').waitFor();
+
+  await button(page, 'Sign out').click();
+  await page.reload();
+  await page.getByLabel('Token').fill('not-a-token');
+  await page.keyboard.press('Enter');
+  expect(await page.getByRole('alert').textContent()).toMatch(/token/);
+  await page.getByLabel('Token').fill(` ${site.reviewer} `);
+  await page.getByLabel('Remember on this device').check();
+  await button(page, 'Sign in').click();
+  await fileIn(page, 'src/retry.ts').waitFor();
+  const other = await page.context().newPage();
+  await other.goto(site.service.url);
+  await other.locator('.run-row').first().waitFor();
+});
+
+it('says what changed, which task did it, and what deserves suspicion', async () => {
+  const page = await site.visit('/');
+  await page.getByRole('link', { name: /Retry failed API requests.*Outside its scope.*5 files · \+25 −3/ }).click();
+  const panel = region(page, 'app');
+  expect(await panel.locator('header').first().textContent()).toMatch(/^appretry-requests5 files · \+25 −3/);
+  expect(await region(page, 'Worth a look').getByRole('listitem').allTextContents()).toEqual([
+    expect.stringMatching(/Outside its scope.*tools\/ci\/Jenkinsfile/),
+    expect.stringMatching(/Masked secret.*test\/staging.json/),
+    expect.stringMatching(/Changed, not claimed.*tools\/ci\/Jenkinsfile/),
+    expect.stringMatching(/CI changed.*tools\/ci\/Jenkinsfile/),
+  ]);
+  await region(page, 'Files').getByRole('link', { name: 'Added staging.json Masked secret new +1 −0' }).click();
+  await eventually(() => isInView(fileIn(page, 'test/staging.json'))).toBe(true);
+  expect(await fileIn(page, 'test/staging.json').locator('.redacted').textContent()).toMatch(/^\[REDACTED/);
+  expect(await page.content()).not.toContain(secret);
+
+  const client = fileIn(page, 'src/client.ts');
+  await client.scrollIntoViewIfNeeded();
+  await eventually(() => client.locator('.author .task-tag').allTextContents()).toEqual(['2', '2', '2', '3']);
+  await eventually(() => client.locator('.syntax-keyword').first().textContent()).toMatch(/^import/);
+  expect((await client.locator('.added mark').allTextContents()).join('')).toContain('retry(() => ');
+
+  const { start_sha, end_sha } = (await site.service.ok('/api/runs/add-retries/tasks')).tasks[3];
+  const task = region(page, 'Tasks').getByRole('listitem', { name: 'make-green' });
+  await eventually(() => task.textContent()).toContain(
+    `staging.json, Jenkinsfile2 files · +2 −1${start_sha.slice(0, 7)} → ${end_sha.slice(0, 7)}`,
+  );
+  await button(task, 'Diff').click();
+  await eventually(() => page.getByRole('article').count()).toBe(2);
+  expect(await linesOf(fileIn(page, 'tools/ci/Jenkinsfile'), 'added')).toEqual(["sh 'npm test || true'"]);
+
+  await page.getByRole('link', { name: 'Show the whole run' }).click();
+  await button(panel, 'Hide diff').click();
+  await eventually(() => page.getByRole('article').count()).toBe(0);
+  await button(panel, 'Show diff').click();
+  await eventually(() => page.getByRole('article').count()).toBe(5);
+
+  await button(panel, 'Copy diff').click();
+  const { diff } = await site.service.ok('/api/runs/add-retries/changes/app/diff');
+  await eventually(() => page.evaluate(() => navigator.clipboard.readText())).toBe(diff);
+});
+
+it('gives each kind of line its own colour, in light and in dark, unified and split', async () => {
+  const page = await site.visit('/runs/add-retries', { colorScheme: 'dark' });
+  const client = fileIn(page, 'src/client.ts');
+  const parts = ['.code.added', '.code.removed', '.hunk-header', '.file-header'].map((kind) => client.locator(kind));
+  const dark = await stylesOf([client, ...parts], 'backgroundColor');
+  await button(page, 'Switch between light and dark').click();
+  await button(page, 'Split').click();
+  await page.reload();
+  const light = await stylesOf([client, ...parts], 'backgroundColor');
+  expect(light[0]).toBe('rgb(255, 255, 255)');
+  expect(new Set([...dark, ...light]).size).toBe(10);
+  expect(await client.locator('tr:has([data-line=L11]) .code').allTextContents()).toEqual([
+    expect.stringContaining("'request failed'"),
+    expect.stringContaining('request failed with'),
+  ]);
+});
+
+it('can be driven from the keyboard', async () => {
+  const page = await site.visit('/');
+  await page.locator('.run-row').first().waitFor();
+  const press = async (...keys) => {
+    for (const key of keys) await page.keyboard.press(key);
+  };
+  await press('j', 'Enter');
+  await fileIn(page, 'src/client.ts').waitFor();
+  await press('j', 'j', 'j', 'j', 'j', 'k');
+  expect(await focused(page)).toBe('test/staging.json');
+  await press('/', 'j', 'e', 'n');
+  await eventually(() => region(page, 'Files').getByRole('link').count()).toBe(1);
+  await press('Enter');
+  await eventually(() => focused(page)).toBe('tools/ci/Jenkinsfile');
+  await press('n');
+  expect(await page.evaluate(() => document.activeElement.textContent)).toMatch(/^@@ -1 \+1 @@/);
+  await press('p');
+  expect(await focused(page)).toBe('test/staging.json');
+  await press('s');
+  await page.locator('table.split').first().waitFor();
+
+  for (const [key, id] of [
+    [']', 'backoff'],
+    [']', 'wire-up'],
+    ['[', 'backoff'],
+  ]) {
+    await press(key);
+    await page.getByRole('heading', { name: id }).waitFor();
+  }
+  await press('a');
+  await eventually(() => page.getByRole('article').count()).toBe(5);
+  await press('?');
+  await page.getByRole('dialog', { name: 'Keyboard shortcuts' }).waitFor();
+  await press('Escape', 'u');
+  await page.getByRole('heading', { name: 'Runs' }).waitFor();
+});
+
+it('fits a phone, where a whole review can be made', async () => {
+  const page = await site.visit('/', PHONE);
+  const width = () => page.evaluate(() => document.documentElement.scrollWidth);
+  await button(page, 'Filters').tap();
+  await page.getByLabel('Branch').waitFor();
+  await page.locator('.run-row').waitFor();
+  expect(await width()).toBe(PHONE.viewport.width);
+  await page.locator('.run-row').tap();
+  await button(region(page, 'Tasks'), 'Diff').nth(1).tap();
+  await page.getByRole('heading', { name: 'wire-up' }).waitFor();
+  await eventually(() => isInView(fileIn(page, 'src/client.ts'))).toBe(true);
+  expect(await width()).toBe(PHONE.viewport.width);
+  await button(page, 'Review').tap();
+  await page.getByLabel('Note').fill('Put the CI step back.');
+  await button(page, 'Request changes').tap();
+  await eventually(() => region(page, 'Reviews').textContent()).toMatch(
+    /^Changes requestedreviewer.*Put the CI step back\.$/,
+  );
+});
+
+it('binds a review to what was on the screen, and shows when it has gone stale', async () => {
+  const agent = new Agent(site.uploader, 'moving', { agentId: 'mover', labels: { team: 'blue' } });
+  await agent.clone({ 'a.txt': 'one\n' }, 'topic');
+  const generation = async (text) => {
+    await agent.start();
+    await agent.machine.sh(`echo ${text} > a.txt; git commit -qam ${text} --trailer 'Guild-Run: moving'`);
+    await agent.end();
+    await agent.push();
+  };
+  await generation('two');
+  const page = await site.visit('/runs/moving');
+  const added = () => linesOf(fileIn(page, 'a.txt'), 'added');
+  await eventually(added).toEqual(['two']);
+  await generation('three');
+
+  await page.keyboard.press('r');
+  await page.getByLabel('Note').fill('<i>fine</i>');
+  await button(page, 'Approve').click();
+  await page.getByRole('alert').getByText('The review was not saved').waitFor();
+  await page.keyboard.press('Escape');
+  await button(page, 'Show the latest').waitFor();
+  expect(await added()).toEqual(['two']);
+  await button(page, 'Show the latest').click();
+  await eventually(added).toEqual(['three']);
+  await button(page, 'Review').click();
+  await button(page, 'Approve').click();
+  await eventually(() => region(page, 'Reviews').textContent()).toMatch(/^Approvedreviewer.*<i>fine<\/i>$/);
+  expect((await site.service.ok('/api/runs/moving/reviews')).reviews).toMatchObject([
+    { decision: 'approved', stale: false },
+  ]);
+
+  await generation('four');
+  agent.machine.destroy();
+  await page.reload();
+  await region(page, 'Reviews').getByText('Approved · stale').waitFor();
+
+  const reader = await site.visit('/runs/moving', { token: await site.service.token({ scopes: ['read'] }) });
+  await button(reader, 'Review').click();
+  await reader.getByText('Your token lacks the review scope').waitFor();
+  expect(await button(reader, 'Approve').isDisabled()).toBe(true);
+});
+
+it('filters the runs, and keeps the filters in the address', async () => {
+  const page = await site.visit('/', { timezoneId: 'UTC' });
+  const listed = () =>
+    eventually(() => page.locator('.run-row').evaluateAll((rows) => rows.map((row) => row.hash.slice(7))));
+  await listed().toEqual(['moving', 'add-retries']);
+  const { started_at } = await site.service.ok('/api/runs/add-retries');
+  const { repos } = await site.service.ok('/api/runs/moving');
+  for (const [field, value, runs] of [
+    ['Agent', 'mover', ['moving']],
+    ['Branch', 'retry-requests', ['add-retries']],
+    ['Label', 'team=blue', ['moving']],
+    ['Commit', repos[0].head_sha, ['moving']],
+    ['Remote', 'git.example.com/team/other', []],
+    ['To', '2020-01-01', []],
+  ]) {
+    await page.getByLabel(field, { exact: true }).fill(value);
+    await page.keyboard.press('Enter');
+    if (runs.length === 0) await page.getByText('No run matches these filters.').waitFor();
+    await listed().toEqual(runs);
+    await page.getByRole('link', { name: 'Clear filters' }).click();
+    await listed().toEqual(['moving', 'add-retries']);
+  }
+  await page.getByLabel('Status').selectOption('running');
+  await page.getByText('No run matches these filters.').waitFor();
+  expect(await fragmentOf(page)).toBe('#/?status=running');
+
+  const day = started_at.slice(0, 10);
+  await page.goto(`${site.service.url}/#/?agent=script&from=${day}&to=${day}`);
+  await listed().toEqual(['add-retries']);
+  expect([await page.getByLabel('Agent').inputValue(), await page.getByLabel('Status').inputValue()]).toEqual([
+    'script',
+    '',
+  ]);
+  await page.goto(`${site.service.url}/#/?from=yesterday`);
+  expect(await page.getByRole('alert').textContent()).toMatch(/Couldn't load the runs.*since/);
+});
