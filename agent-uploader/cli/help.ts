@@ -13,24 +13,26 @@ function columns(rows: [string, string][], width = Math.max(...rows.map(([name])
   return rows.map(([name, text]) => `  ${name.padEnd(width)}  ${wrap(text, width + 4)}`).join('\n');
 }
 
-export function usageOf(name: string, command: Command): string {
+function usageOf(name: string, command: Command): string {
   const wrapped = { required: ['-- CMD...'], optional: ['[-- CMD...]'], none: [] }[command.wraps ?? 'none'];
   return ['rundiff', name, ...(command.args ?? []), '[FLAGS]', ...wrapped].join(' ');
 }
 
-export function flagRows(command: Command): [usage: string, help: string][] {
-  return [...flagsOf(command)].map(([name, { short, value, multiple, help }]) => [
-    `${short ? `-${short}, ` : ''}--${name}${value ? ` ${value}` : ''}${multiple ? '...' : ''}`,
+/** The `brief` form is for the docs, which explain each setting once. */
+export function commandHelp(name: string, command: Command, form: 'full' | 'brief' = 'full'): string {
+  const flags = [...flagsOf(command)];
+  const explained = form === 'full' ? flags : flags.filter(([flag, { setting }]) => !setting && flag !== 'help');
+  const rows = explained.map(([flag, { short, value, multiple, help }]): [string, string] => [
+    `${short ? `-${short}, ` : ''}--${flag}${value ? ` ${value}` : ''}${multiple ? '...' : ''}`,
     help,
   ]);
-}
-
-export function commandHelp(name: string, command: Command): string {
+  const settings = form === 'full' ? [] : flags.flatMap(([flag, { setting }]) => (setting ? `--${flag}` : []));
   return [
     wrap(command.summary, 0),
     `Usage: ${usageOf(name, command)}`,
     ...(command.description?.split('\n\n').map((paragraph) => wrap(paragraph.replaceAll('\n', ' '), 0)) ?? []),
-    `Flags:\n${columns(flagRows(command))}`,
+    ...(rows.length > 0 ? [`Flags:\n${columns(rows)}`] : []),
+    ...(settings.length > 0 ? [`Settings: ${wrap(settings.join(' '), 10)}`] : []),
     `Example${command.examples.length > 1 ? 's' : ''}:\n${command.examples.map((line) => `  ${line}`).join('\n')}`,
   ].join('\n\n');
 }
