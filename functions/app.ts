@@ -2,6 +2,7 @@ import type { Route, ServedBy } from './http/route.ts';
 import { type App, serveRoutes } from './http/shell.ts';
 import { blameRoutes } from './routes/blame.ts';
 import { changeRoutes } from './routes/changes.ts';
+import { downloadRoutes } from './routes/downloads.ts';
 import { healthRoute, openApiRoute } from './routes/health.ts';
 import { keyRoutes } from './routes/keys.ts';
 import { pageRoutes } from './routes/page.ts';
@@ -26,6 +27,7 @@ export const ROUTES: readonly Route[] = [
   ...blameRoutes,
   ...reviewRoutes,
   ...uploadRoutes,
+  ...downloadRoutes,
 ];
 
 /** The whole API, or the part of it that one Lambda serves. */

@@ -41,6 +41,12 @@ class Caches {
 
 const cachesOf = new WeakMap<Table, Caches>();
 
+function cachesFor({ table }: Services): Caches {
+  const caches = cachesOf.get(table) ?? new Caches();
+  cachesOf.set(table, caches);
+  return caches;
+}
+
 async function storedSecrets(services: Services, caches: Caches, runs: readonly RunId[]): Promise<StoredSecret[]> {
   const { table, objects, clock, secretsVersion } = services;
   const current = secretsVersion === undefined ? await table.get<VersionRow>(VERSION_KEY) : secretsVersion;
@@ -62,21 +68,29 @@ async function decrypt({ cipher }: Services, secret: StoredSecret): Promise<Secr
   return { label: secret.name, value: plain.toString() };
 }
 
-/**
- * Hides credential shapes, the values registered for everyone, and those registered for these runs. It costs no round
- * trip while nothing has changed. The same values give the same object, so a cache of results can be keyed by it.
- */
-export async function redactorFor(services: Services, runs: readonly RunId[]): Promise<Redactor> {
-  const caches = cachesOf.get(services.table) ?? new Caches();
-  cachesOf.set(services.table, caches);
+/** The values registered for everyone and for these runs, by id. It costs no round trip while nothing has changed. */
+export async function registeredSecrets(services: Services, runs: readonly RunId[]): Promise<Map<string, Secret>> {
+  const caches = cachesFor(services);
   try {
     const secrets = await storedSecrets(services, caches, runs);
-    const valueOfSecret = (secret: StoredSecret): Promise<Secret> =>
-      caches.values.get(secret.id, () => decrypt(services, secret));
-    const make = async (): Promise<Redactor> => createRedactor(await Promise.all(secrets.map(valueOfSecret)));
-    return await caches.redactors.get(secrets.map(({ id }) => id).join(), make);
+    const entryOf = async (secret: StoredSecret): Promise<[string, Secret]> => [
+      secret.id,
+      await caches.values.get(secret.id, () => decrypt(services, secret)),
+    ];
+    return new Map(await Promise.all(secrets.map(entryOf)));
   } catch (cause) {
     const message = 'The registered secrets cannot be read, so no content is served. Try again in a moment.';
     throw new RundiffError('unavailable', 'secrets_unavailable', message, { cause });
   }
+}
+
+/**
+ * Hides credential shapes and the registered values. The same values give the same object, so a cache of results can
+ * be keyed by it.
+ */
+export async function redactorFor(services: Services, runs: readonly RunId[]): Promise<Redactor> {
+  const secrets = await registeredSecrets(services, runs);
+  return cachesFor(services).redactors.get([...secrets.keys()].join(), async () =>
+    createRedactor([...secrets.values()]),
+  );
 }

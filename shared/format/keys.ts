@@ -15,5 +15,12 @@ export const basePrefix = (remote: string): string => `bases/${remoteKey(remote)
 export const baseBundleKey = (remote: string, sha256: string): string => `${basePrefix(remote)}${sha256}.bundle`;
 export const baseRecordKey = (remote: string, sha256: string): string => `${basePrefix(remote)}${sha256}.jsonl`;
 
+/** One empty object for each run that leans on a base. The sweep keeps the base while any of those runs is stored. */
+export const leanPrefix = (baseBundle: string): string => baseBundle.replace(/^bases\/(.*)\.bundle$/, 'leans/$1/');
+export const sweptKey = (run: RunId): string => `swept/${run}.jsonl`;
+export const indexPrefix = (remote: string): string => `index/${remoteKey(remote)}/`;
+export const dailyIndexKey = (remote: string, day: string, number: number): string =>
+  `${indexPrefix(remote)}${day}.${String(number).padStart(8, '0')}.jsonl`;
+
 /** Everything under here can be made again from the rest of the bucket. */
 export const derivedKey = (key: string): string => `derived/${key}`;

@@ -88,6 +88,8 @@ export const ROUTE_TABLE: Record<string, Row> = {
     about: 'runs',
     request: ({ blob }) => ({ body: { remote: REMOTE, runs: [RUN], files: [{ path: 'new.txt', blob }] } }),
   },
+
+  'GET /api/runs/{id}/download': { needs: 'download', about: 'run' },
 };
 
 /** Asks a row's route about the scene's run, or about another. A null token sends none. */

@@ -1,0 +1,111 @@
+import { join } from 'node:path';
+import type { DownloadAnswer, DownloadObject } from '../../shared/api/downloads.ts';
+import { changed, type Fault, missing } from '../../shared/audit/fault.ts';
+import { RundiffError } from '../../shared/errors.ts';
+import type { Upload } from '../../shared/format/fields.ts';
+import type { RunId } from '../../shared/ids.ts';
+import { Setback } from '../delivery/retry.ts';
+import { fetchFile } from './fetch-file.ts';
+import type { Remote } from './remote.ts';
+
+/** `done` and `total` are bytes. */
+export interface DownloadProgress {
+  phase: 'downloading' | 'checking' | 'packing';
+  done: number;
+  total: number;
+}
+
+export interface DownloadOptions {
+  /** Also fetch what holds a secret that was registered, or learnt by the machine, only after it was stored. */
+  includeLateSecrets?: boolean | undefined;
+  onProgress?: ((progress: DownloadProgress) => void) | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+export type Wanted = Upload & { key: string };
+export type Listing = Map<string, DownloadObject>;
+
+const FILES_AT_ONCE = 8;
+/** Keys become paths, so nothing but these shapes is taken from the service. */
+const KEY = /^(runs|bases|index|swept)(\/[A-Za-z0-9][\w.-]*)+$/;
+
+export function pathOfKey(dir: string, key: string): string {
+  if (KEY.test(key)) return join(dir, key);
+  throw new RundiffError('corrupt', 'corrupt_bundle', `${JSON.stringify(key)} is not a key that rundiff stores under.`);
+}
+
+export async function listRun(
+  remote: Remote,
+  run: RunId,
+  options: DownloadOptions,
+): Promise<{ entries: number; listing: Listing }> {
+  const listing: Listing = new Map();
+  let entries = 0;
+  const query = { include_late_secrets: options.includeLateSecrets || undefined };
+  for await (const page of remote.pages<DownloadAnswer>(`/api/runs/${run}/download`, query)) {
+    entries = page.entries;
+    // A base can serve both a leg that was replaced and one that was not.
+    for (const object of page.objects) {
+      if (object.late_secret !== 'superseded' || !listing.has(object.key)) listing.set(object.key, object);
+    }
+  }
+  return { entries, listing };
+}
+
+export function lateSecret(keys: string[]): RundiffError {
+  const named = `${keys.slice(0, 3).join(', ')}${keys.length > 3 ? ` and ${keys.length - 3} more` : ''}`;
+  const message = `A secret that was registered or learnt only later is stored in ${named}. Rotate the secret; to download it all the same, give --include-late-secrets.`;
+  return new RundiffError('conflict', 'late_secret', message);
+}
+
+/** Stored objects, fetched into a folder at their keys. What the folder holds already is not fetched again. */
+export class StoredFiles {
+  constructor(
+    private readonly remote: Remote,
+    readonly dir: string,
+    public listing: Listing,
+    /** Gives fresh URLs. */
+    private readonly relist: () => Promise<Listing>,
+    private readonly onProgress: DownloadOptions['onProgress'],
+  ) {}
+
+  /** Gives a fault for each one that the store lacks, or holds other bytes for. */
+  async fetch(objects: readonly Wanted[]): Promise<Fault[]> {
+    const due = new Map(objects.map((object) => [object.key, object]));
+    const withheld = [...due.keys()].filter((key) => this.listing.get(key)?.url === null);
+    if (withheld.length > 0) throw lateSecret(withheld);
+    const total = [...due.values()].reduce((sum, { size }) => sum + size, 0);
+    const sizes = new Map<string, number>();
+    const faults: Fault[] = [];
+    let [done, attempts] = [0, 0];
+
+    const fetchOne = async (object: Wanted): Promise<void> => {
+      const { key } = object;
+      const onSize = (size: number): void => {
+        done += size - (sizes.get(key) ?? 0);
+        sizes.set(key, size);
+        this.onProgress?.({ phase: 'downloading', done, total });
+      };
+      const url = this.listing.get(key)?.url;
+      if (url === null) throw lateSecret([key]);
+      const result = url
+        ? await fetchFile(url, object, pathOfKey(this.dir, key), this.remote.connection, onSize)
+        : 'missing';
+      if (result !== 'sound') faults.push(result === 'missing' ? missing(key) : changed(key));
+      onSize(object.size);
+      due.delete(key);
+    };
+    const attempt = async (): Promise<void> => {
+      if (attempts++ > 0) this.listing = await this.relist();
+      const queue = [...due.values()].reverse();
+      const failures: unknown[] = [];
+      const drain = async (): Promise<void> => {
+        for (let next = queue.pop(); next && failures.length === 0; next = queue.pop()) await fetchOne(next);
+      };
+      await Promise.all(Array.from({ length: FILES_AT_ONCE }, () => drain().catch((error) => failures.push(error))));
+      if (failures.length > 0) throw failures.find((error) => !(error instanceof Setback)) ?? failures[0];
+    };
+    await this.remote.persist(attempt, () => done);
+    return faults.sort((a, b) => (a.file < b.file ? -1 : 1));
+  }
+}

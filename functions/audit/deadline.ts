@@ -1,0 +1,10 @@
+/** Whether it is time to stop and hand back a cursor. */
+export type IsLate = () => boolean;
+
+/** Of the 30 that API Gateway waits, which leaves room for the piece of work that is under way. */
+export const REQUEST_WORK_SECONDS = 10;
+
+export function deadlineIn(seconds: number): IsLate {
+  const end = performance.now() + seconds * 1000;
+  return () => performance.now() >= end;
+}
