@@ -1,4 +1,4 @@
-import { beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it } from 'vitest';
 import { Agent } from './agent.ts';
 import { PHONE } from './chromium.ts';
 import { recordShowcase } from './showcase.ts';
@@ -6,10 +6,22 @@ import { button, eventually, fileIn, fragmentOf, isInView, linesOf, region, useS
 
 const site = useSite();
 let secret: string;
+let mover: Agent;
+
+async function generation(text) {
+  await mover.start();
+  await mover.machine.sh(`echo ${text} > a.txt; git commit -qam ${text} --trailer 'Guild-Run: moving'`);
+  await mover.end();
+  await mover.push();
+}
 
 beforeAll(async () => {
+  mover = new Agent(site.uploader, 'moving', { agentId: 'mover', labels: { team: 'blue' } });
+  await mover.clone({ 'a.txt': 'one\n' }, 'topic');
+  await generation('two');
   secret = await recordShowcase(site.uploader);
 });
+afterAll(() => mover.machine.destroy());
 
 const stylesOf = (elements, property) =>
   Promise.all(
@@ -127,7 +139,7 @@ it('can be driven from the keyboard', async () => {
     ['[', 'backoff'],
   ]) {
     await press(key);
-    await page.getByRole('heading', { name: id }).waitFor();
+    await page.getByRole('heading', { name: id, level: 3 }).waitFor();
   }
   await press('a');
   await eventually(() => page.getByRole('article').count()).toBe(5);
@@ -142,9 +154,9 @@ it('fits a phone, where a whole review can be made', async () => {
   const width = () => page.evaluate(() => document.documentElement.scrollWidth);
   await button(page, 'Filters').tap();
   await page.getByLabel('Branch').waitFor();
-  await page.locator('.run-row').waitFor();
+  await page.locator('.run-row').first().waitFor();
   expect(await width()).toBe(PHONE.viewport.width);
-  await page.locator('.run-row').tap();
+  await page.locator('.run-row').first().tap();
   await button(region(page, 'Tasks'), 'Diff').nth(1).tap();
   await page.getByRole('heading', { name: 'wire-up' }).waitFor();
   await eventually(() => isInView(fileIn(page, 'src/client.ts'))).toBe(true);
@@ -158,15 +170,6 @@ it('fits a phone, where a whole review can be made', async () => {
 });
 
 it('binds a review to what was on the screen, and shows when it has gone stale', async () => {
-  const agent = new Agent(site.uploader, 'moving', { agentId: 'mover', labels: { team: 'blue' } });
-  await agent.clone({ 'a.txt': 'one\n' }, 'topic');
-  const generation = async (text) => {
-    await agent.start();
-    await agent.machine.sh(`echo ${text} > a.txt; git commit -qam ${text} --trailer 'Guild-Run: moving'`);
-    await agent.end();
-    await agent.push();
-  };
-  await generation('two');
   const page = await site.visit('/runs/moving');
   const added = () => linesOf(fileIn(page, 'a.txt'), 'added');
   await eventually(added).toEqual(['two']);
@@ -189,7 +192,7 @@ it('binds a review to what was on the screen, and shows when it has gone stale',
   ]);
 
   await generation('four');
-  agent.machine.destroy();
+
   await page.reload();
   await region(page, 'Reviews').getByText('Approved · stale').waitFor();
 
@@ -203,7 +206,7 @@ it('filters the runs, and keeps the filters in the address', async () => {
   const page = await site.visit('/', { timezoneId: 'UTC' });
   const listed = () =>
     eventually(() => page.locator('.run-row').evaluateAll((rows) => rows.map((row) => row.hash.slice(7))));
-  await listed().toEqual(['moving', 'add-retries']);
+  await listed().toEqual(['add-retries', 'moving']);
   const { started_at } = await site.service.ok('/api/runs/add-retries');
   const { repos } = await site.service.ok('/api/runs/moving');
   for (const [field, value, runs] of [
@@ -219,7 +222,7 @@ it('filters the runs, and keeps the filters in the address', async () => {
     if (runs.length === 0) await page.getByText('No run matches these filters.').waitFor();
     await listed().toEqual(runs);
     await page.getByRole('link', { name: 'Clear filters' }).click();
-    await listed().toEqual(['moving', 'add-retries']);
+    await listed().toEqual(['add-retries', 'moving']);
   }
   await page.getByLabel('Status').selectOption('running');
   await page.getByText('No run matches these filters.').waitFor();
