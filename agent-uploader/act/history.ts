@@ -18,6 +18,8 @@ export interface Stretch {
   to: Point | null;
   /** The checkpoint that is missing, and for which the nearest one stands. */
   missed: 'start' | 'end' | null;
+  /** rundiff's own tasks that ran inside it, whose changes are not the task's. */
+  except?: { from: Point; to: Point }[];
 }
 
 /** What `undo` takes back at once: a task, or a generation that has none. */
@@ -63,6 +65,7 @@ export class History {
     this.points = this.events.filter((event) => event.type === 'checkpoint');
     const ofCalls = this.events.filter((event): event is TaskEvent => 'call_id' in event && event.call_id !== null);
     this.tasks = [...groupBy(ofCalls, ({ call_id }) => call_id as string)].map(([id, own]) => this.task(id, own));
+    setActsApart(this.tasks);
     const starts = this.events.filter((event) => event.type === 'generation_start');
     this.generations = starts
       .filter(({ generation }) => !isOwnGeneration(generation))
@@ -118,7 +121,8 @@ export class History {
       const missed = start.type === 'gap' ? 'start' : 'end';
       // A task whose start was missed ends with an interim checkpoint, just before its gap.
       const standIn = points.findLast(({ number }) => number > start.number && number < (end?.number ?? 0));
-      const next = points.find(({ number, kind }) => number > (end ?? start).number && (end || kind !== 'interim'));
+      const endsIt = ({ kind, call_id }: Point): boolean => kind !== 'interim' && !commandOf(call_id ?? '');
+      const next = points.find((point) => point.number > (end ?? start).number && (end || endsIt(point)));
       return { repository, from, to: (missed === 'start' ? standIn : undefined) ?? next ?? null, missed };
     });
     const prompt = (first.type === 'checkpoint' && first.prompt) || null;
@@ -139,6 +143,17 @@ export class History {
     });
     const [id, prompt] = [`generation-${nth}`, start.prompt ?? null];
     return { id, kind: 'generation', first, last: end?.number ?? first, ended: Boolean(end), at, prompt, stretches };
+  }
+}
+
+/** A harness may call `undo` from inside a turn. Undoing that turn must not bring the undone work back. */
+function setActsApart(tasks: readonly Turn[]): void {
+  const acts = tasks.filter(({ id }) => commandOf(id)).flatMap(({ stretches }) => stretches);
+  for (const stretch of tasks.filter(({ id }) => !commandOf(id)).flatMap(({ stretches }) => stretches)) {
+    const [first, last] = [stretch.from?.number ?? Infinity, stretch.to?.number ?? Infinity];
+    stretch.except = acts.flatMap(({ from, to }) =>
+      from && to && from.leg === stretch.from?.leg && from.number >= first && to.number <= last ? [{ from, to }] : [],
+    );
   }
 }
 

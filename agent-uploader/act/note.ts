@@ -1,6 +1,7 @@
 import type { ActResult, LeftReason, Preview } from './types.ts';
 
-const PATHS_NAMED = 20;
+export const PATHS_NAMED = 20;
+export const LEFT = 'Left as it is';
 
 export const WHY_LEFT: Record<LeftReason, string> = {
   changed: 'it has changed since',
@@ -42,7 +43,7 @@ export function noteOf(preview: Preview, outcome: ActResult['outcome']): string 
   }
   for (const [reason, why] of Object.entries(WHY_LEFT)) {
     const names = left.filter((file) => file.reason === reason).map(label);
-    if (names.length > 0) lines.push(`Left as it is (${why}): ${listOf(names)}`);
+    if (names.length > 0) lines.push(`${LEFT} (${why}): ${listOf(names)}`);
   }
   lines.push(...warnings);
   if (changes.length > 0) lines.push('Read these files again before editing them.');

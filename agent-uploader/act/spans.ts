@@ -36,12 +36,25 @@ export function missingCheckpoint({ sha, repository }: Point, cause?: unknown): 
 }
 
 /** Null where its repository has gone, or was cloned anew, or has no checkpoint from before it. */
-export async function spanOf(bench: Bench, run: Run, { from, to }: Pick<Stretch, 'from' | 'to'>): Promise<Span | null> {
+export async function spanOf(
+  bench: Bench,
+  run: Run,
+  { from, to, except = [] }: Pick<Stretch, 'from' | 'to' | 'except'>,
+): Promise<Span | null> {
   const member = readRoster(run).find(({ leg }) => leg === from?.leg);
   if (!from || !member || !isStillThere(member) || (to && to.leg !== from.leg)) return null;
   try {
     const { tree } = to ?? (await bench.peek(run, member));
-    const changes = await diffTrees(bench.objects(member.workTree).reader, from.tree, tree);
+    const { reader } = bench.objects(member.workTree);
+    let changes = await diffTrees(reader, from.tree, tree);
+    if (except.length > 0) {
+      const differing = new Set(changes.map(({ path }) => path));
+      changes = [];
+      for (const [at, start] of [from, ...except.map((act) => act.to)].entries()) {
+        changes = composeChanges(changes, await diffTrees(reader, start.tree, except[at]?.from.tree ?? tree));
+      }
+      changes = changes.filter(({ path }) => differing.has(path));
+    }
     // A submodule's commit is its own HEAD, which stays. Its files are a repository of their own.
     const moved = ({ old, new: now }: TreeChange): boolean => old?.mode === MODE.gitlink && now?.mode === MODE.gitlink;
     return { member, from, changes: changes.filter((change) => !moved(change)) };

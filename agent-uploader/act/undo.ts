@@ -4,7 +4,7 @@ import { tryLock } from '../state/lock.ts';
 import { lockPath, type Run } from '../state/run.ts';
 import { Bench } from './bench.ts';
 import { History, nameOf, type Stretch, type Turn } from './history.ts';
-import { type Act, type ActedTree, Ledger } from './ledger.ts';
+import { type Act, type ActedTree, commandOf, Ledger } from './ledger.ts';
 import { perform } from './perform.ts';
 import { commitWarnings, rewindJob } from './rewind.ts';
 import { reversed } from './safety.ts';
@@ -49,6 +49,7 @@ function standingUndos(acts: readonly Act[]): Map<string, Act[]> {
 }
 
 const contains = (outer: Turn, inner: Turn): boolean =>
+  !(outer.kind === 'task' && commandOf(inner.id)) &&
   outer.first < inner.first &&
   inner.last < outer.last &&
   inner.stretches.every(({ repository }) => outer.stretches.some((stretch) => stretch.repository === repository));
@@ -80,7 +81,13 @@ function otherWarnings(turn: Turn, turns: readonly Turn[]): string[] {
   const shares = (other: Turn): boolean =>
     other.stretches.some(({ repository }) => turn.stretches.some((stretch) => stretch.repository === repository));
   const overlaps = (other: Turn): boolean =>
-    other !== turn && other.first < turn.last && other.last > turn.first && !contains(other, turn) && shares(other);
+    other !== turn &&
+    !commandOf(other.id) &&
+    !commandOf(turn.id) &&
+    other.first < turn.last &&
+    other.last > turn.first &&
+    !contains(other, turn) &&
+    shares(other);
   const beside = turns.filter(overlaps).map(nameOf);
   const warnings = beside.length > 0 ? [`What ${beside.join(', ')} changed in the same time goes too.`] : [];
   if (turn.stretches.some(({ to }) => to?.recovered))
@@ -90,19 +97,25 @@ function otherWarnings(turn: Turn, turns: readonly Turn[]): string[] {
   return warnings;
 }
 
+/** A harness turn in which the user asks for an undo is not itself something to take back. */
+function isOnlyAsking({ kind, ended, stretches }: Turn, spans: readonly Span[]): boolean {
+  const holdsActs = stretches.some(({ except }) => except?.length);
+  return kind === 'task' && (!ended || holdsActs) && spans.every(({ changes }) => changes.length === 0);
+}
+
 export function undo(run: Run, options: UndoOptions): Promise<ActResult> {
   return actingOn(run, async (bench, history) => {
     const [turns, acts] = [history.turns(), new Ledger(run.settings).of(run)];
     const unfinished = toFinish(acts, 'undo', options.force);
-    const isLatest = unfinished && turns.every(({ at }) => at < unfinished.at);
-    const named = options.task ?? (isLatest ? unfinished.turn : null);
     const isUndone = undoneTest(turns, acts);
-    for (const turn of named ? [history.requireTurn(named)] : turns.filter((each) => !isUndone(each)).reverse()) {
+    const waiting = turns.filter((turn) => !isUndone(turn) && (!unfinished || turn.at > unfinished.at)).reverse();
+    const named = options.task ?? unfinished?.turn;
+    const chosen = named ? history.requireTurn(named) : null;
+    for (const turn of [...(options.task ? [] : waiting), ...(chosen ? [chosen] : [])]) {
       const found: (Span | null)[] = [];
       for (const stretch of turn.stretches) found.push(await spanOf(bench, run, stretch));
       const spans = found.filter((span) => span !== null);
-      // Such as the harness turn in which the user asks for the undo.
-      if (!named && turn.kind === 'task' && !turn.ended && spans.every(({ changes }) => changes.length === 0)) continue;
+      if (turn !== chosen && isOnlyAsking(turn, spans)) continue;
       const gaps = turn.stretches.flatMap((stretch, at) => gapWarning(turn, stretch, found[at] ?? null));
       const jobs: Job[] = [];
       for (const span of spans) jobs.push(await rewindJob(bench, history, span, options.force));

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { isatty } from 'node:tty';
 import { RundiffError } from '../../shared/errors.ts';
-import { labeller, WHY_LEFT } from '../act/note.ts';
+import { LEFT, labeller, PATHS_NAMED, WHY_LEFT } from '../act/note.ts';
 import type { ActOptions, ActResult, Preview } from '../act/types.ts';
 import { EXIT, JSON_FLAG } from './command.ts';
 import { inertLine, type Output } from './output.ts';
@@ -94,9 +94,10 @@ export function reportAct(result: ActResult, { json }: ConsentFlags, out: Output
   else if (outcome === 'refused') out.progress(previewText(result, Infinity));
   if (outcome === 'refused' || outcome === 'declined') out.notice('Nothing was changed.');
   if (outcome !== 'done') return outcome === 'previewed' ? EXIT.done : EXIT.failed;
-  const code = reportLeft(left, out);
+  const isInSight = !json && out.stdout.isTTY && left.length <= PATHS_NAMED && result.note.includes(LEFT);
+  if (!isInSight) reportLeft(left, out);
   if (forcing && left.some(({ reason }) => reason === 'changed' || reason === 'ignored'))
     out.notice(`\`rundiff ${forcing} --force\` also takes what changed since or was ignored.`);
   if (safety) out.notice(`The files as they were: \`rundiff restore ${safety}\`.`);
-  return code;
+  return left.length > 0 ? EXIT.failed : EXIT.done;
 }

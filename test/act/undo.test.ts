@@ -245,3 +245,15 @@ test('discard keeps the work from before the run, and from after it', async () =
     ' M README.md\n?? draft.txt\n?? late.txt\nhello\nearly\nearly',
   );
 });
+
+test('a harness can ask for undos from inside its turns', async () => {
+  const machine = await started();
+  for (const id of ['c1', 'c2', 'c3']) await turn(machine, id, `echo ${id} >> README.md`);
+  const undoing = async () => (await undo(on(machine), YES)).summary;
+  expect(await task(on(machine), 'ask-1', async () => [await undoing(), await undoing()])).toEqual([
+    'Undo task c3',
+    'Undo task c2',
+  ]);
+  expect(await task(on(machine), 'ask-2', undoing)).toBe('Undo task c1');
+  expect(await machine.sh('cat README.md')).toBe('hello');
+});
