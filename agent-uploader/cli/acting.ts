@@ -1,9 +1,11 @@
 import { createInterface } from 'node:readline';
 import { isatty } from 'node:tty';
 import { RundiffError } from '../../shared/errors.ts';
+import type { SourceOptions } from '../act/apply/source.ts';
 import { LEFT, labeller, PATHS_NAMED, WHY_LEFT } from '../act/note.ts';
 import type { ActOptions, ActResult, Preview } from '../act/types.ts';
-import { EXIT, JSON_FLAG } from './command.ts';
+import { progressBar } from '../delivery/progress-bar.ts';
+import { EXIT, type Invocation, JSON_FLAG } from './command.ts';
 import { inertLine, type Output } from './output.ts';
 
 export const CONSENT_FLAGS = {
@@ -17,7 +19,30 @@ export const PARTIAL_FLAG = { partial: { help: 'Where some files conflict, bring
 export const SOURCE_FLAGS = {
   repository: { value: 'NAME', help: 'Only this repository of the run.' },
   local: { help: "Read this machine's checkpoints, which are not masked, even though a URL is set." },
+  'include-late-secrets': { help: 'Download also what holds a secret that was registered only after it was stored.' },
 } as const;
+
+/** Does `work` with a progress bar for its downloads, which is gone before anything else is shown. */
+export async function fromSource(
+  flags: Invocation<typeof SOURCE_FLAGS>['flags'] & ConsentFlags,
+  out: Output,
+  work: (options: SourceOptions & ActOptions) => Promise<ActResult>,
+): Promise<number> {
+  const bar = progressBar(out.stderr);
+  const consent = consentFrom(flags, out);
+  const result = await work({
+    ...consent,
+    local: flags.local,
+    repository: flags.repository,
+    includeLateSecrets: flags['include-late-secrets'],
+    onProgress: bar.update,
+    confirm(preview) {
+      bar.clear();
+      return consent.confirm(preview);
+    },
+  }).finally(bar.clear);
+  return reportAct(result, flags, out);
+}
 
 export interface ConsentFlags {
   yes: boolean;
@@ -66,7 +91,10 @@ function previewText(preview: Preview, most?: number): string {
   return [`${preview.summary}:`, ...(files.length ? files : ['  no file changes']), ...preview.warnings].join('\n');
 }
 
-export function consentFrom(flags: ConsentFlags, out: Output): ActOptions {
+export function consentFrom(
+  flags: ConsentFlags,
+  out: Output,
+): ActOptions & { confirm(preview: Preview): Promise<boolean> } {
   return {
     yes: flags.yes,
     dryRun: flags['dry-run'],

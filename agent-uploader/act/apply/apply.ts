@@ -10,7 +10,7 @@ import { openRunHere } from '../record.ts';
 import type { ActResult } from '../types.ts';
 import type { Job } from '../writer/plan.ts';
 import { type MergeOptions, mergeJob, refuseConflicts } from './merge.ts';
-import { openSource, type SourceOptions, type SourcePoint, type SourceRepository } from './source.ts';
+import { openSource, type SourceOptions, type SourcePoint, type SourceRepository, UNFINISHED } from './source.ts';
 
 export interface ApplyOptions extends MergeOptions, SourceOptions {
   /** Only this task's change. */
@@ -69,7 +69,11 @@ export function apply(settings: Settings, id: RunId, options: ApplyOptions): Pro
     }
     const pairs = await pairUp(bench, source.repositories);
     const jobs: Job[] = [];
-    const warnings = task === undefined ? [...source.warnings] : [];
+    const warnings = task === undefined && !source.hasEnded ? [UNFINISHED] : [];
+    if (task === undefined && source.isDiscontinuous)
+      warnings.push(
+        "The tree also changed between the run's generations, and that comes too. --task brings one task alone.",
+      );
     for (const repository of source.repositories) {
       const { name, remote } = repository;
       const [from, to] = endsOf(repository, task) ?? [];

@@ -16,7 +16,7 @@ import { planOn, previewOf, resultOf, writeFresh } from '../perform.ts';
 import type { ActResult } from '../types.ts';
 import { DiskView, isSafePath } from '../writer/disk-view.ts';
 import type { Plan } from '../writer/plan.ts';
-import { openSource, type SourceOptions, type SourceRepository } from './source.ts';
+import { openSource, type SourceOptions, type SourceRepository, UNFINISHED } from './source.ts';
 
 export interface RebuildOptions extends SourceOptions {
   /** As `restore` names it. Default: the latest. */
@@ -92,7 +92,8 @@ export function rebuild(settings: Settings, id: RunId, into: string, options: Re
         `${dir} is not an empty folder. Name a new one, or use \`rundiff apply\`.`,
       );
     }
-    const { repositories, warnings } = await openSource(bench, id, options);
+    const { repositories, hasEnded } = await openSource(bench, id, options);
+    const warnings = hasEnded || options.checkpoint ? [] : [UNFINISHED];
     const rebuilding = new Rebuild(bench, repositories, options);
     const top = options.dryRun ? bench.folder() : dir;
     const outermost = repositories.filter(

@@ -4,12 +4,13 @@ import type { CheckpointEvent } from '../../../shared/format/manifest.ts';
 import type { ObjectReader } from '../../../shared/git/object.ts';
 import type { GitPath } from '../../../shared/git/path.ts';
 import type { ObjectId, RunId } from '../../../shared/ids.ts';
+import type { DownloadOptions } from '../../download/stored-files.ts';
 import { objectDirOf } from '../../git/private.ts';
 import { findRun } from '../../state/run.ts';
 import type { Bench } from '../bench.ts';
 import { History } from '../history.ts';
 
-export interface SourceOptions {
+export interface SourceOptions extends DownloadOptions {
   /** Read this machine's checkpoints even though a service is set. They hold real values where uploads are masked. */
   local?: boolean | undefined;
   /** Only this repository of the run. */
@@ -32,7 +33,9 @@ export interface SourceRepository {
 /** A recorded run, wherever it is kept. */
 export interface Source {
   repositories: SourceRepository[];
-  warnings: string[];
+  hasEnded: boolean;
+  /** Some generation did not start with the tree that the one before it ended with. */
+  isDiscontinuous: boolean;
 }
 
 function localSource(bench: Bench, id: RunId): Source {
@@ -57,14 +60,21 @@ function localSource(bench: Bench, id: RunId): Source {
       },
     };
   });
-  return { repositories, warnings: generations.at(-1)?.ended ? [] : [UNFINISHED] };
+  const isDiscontinuous = repositories.some(({ points: own }) =>
+    own.some(({ kind, tree }, at) => kind === 'start' && at > 0 && tree !== own[at - 1]?.tree),
+  );
+  return { repositories, hasEnded: generations.at(-1)?.ended ?? false, isDiscontinuous };
 }
 
 export const UNFINISHED = 'The run has not ended: this is its work up to its latest checkpoint.';
 
 /** From the service where one is set, like every read. */
-export async function openSource(bench: Bench, id: RunId, { local, repository }: SourceOptions): Promise<Source> {
-  const source = localSource(bench, id);
+export async function openSource(bench: Bench, id: RunId, options: SourceOptions): Promise<Source> {
+  const { local, repository, includeLateSecrets, onProgress, signal } = options;
+  const source =
+    local || !bench.settings.url
+      ? localSource(bench, id)
+      : await (await import('./stored-source.ts')).storedSource(bench, id, { includeLateSecrets, onProgress, signal });
   if (source.repositories.length === 0)
     throw new RundiffError('not_found', 'missing_checkpoint', `Run ${id} has no checkpoint yet.`);
   if (repository === undefined) return source;

@@ -1,6 +1,6 @@
 import { parseRunId } from '../../../shared/ids.ts';
 import { apply } from '../../act/apply/apply.ts';
-import { CONSENT_FLAGS, consentFrom, PARTIAL_FLAG, reportAct, SOURCE_FLAGS } from '../acting.ts';
+import { CONSENT_FLAGS, fromSource, PARTIAL_FLAG, SOURCE_FLAGS } from '../acting.ts';
 import { defineCommand, SERVICE_SETTINGS } from '../command.ts';
 
 export default defineCommand({
@@ -18,14 +18,7 @@ content was not kept, is named and left, and the exit code is 1. HEAD and the in
   },
   examples: ['rundiff apply fix-123', 'rundiff apply fix-123 --task c2 --yes'],
   async run({ args: [id = ''], flags, settings, out }) {
-    const { task, local, repository, partial } = flags;
-    const result = await apply(settings, parseRunId(id), {
-      task,
-      local,
-      repository,
-      partial,
-      ...consentFrom(flags, out),
-    });
-    return reportAct(result, flags, out);
+    const { task, partial } = flags;
+    return fromSource(flags, out, (options) => apply(settings, parseRunId(id), { task, partial, ...options }));
   },
 });

@@ -1,7 +1,7 @@
 import { rebuild } from '../../act/apply/rebuild.ts';
 import { restore } from '../../act/restore.ts';
 import { currentRunId } from '../../state/current-run.ts';
-import { CONSENT_FLAGS, consentFrom, reportAct, SOURCE_FLAGS } from '../acting.ts';
+import { CONSENT_FLAGS, consentFrom, fromSource, reportAct, SOURCE_FLAGS } from '../acting.ts';
 import { defineCommand, usageError } from '../command.ts';
 import { CHECKPOINT_SETTINGS } from '../recording-flags.ts';
 
@@ -19,11 +19,12 @@ in another folder, from the service where a URL is set, and CHECKPOINT is the la
   },
   examples: ['rundiff restore c2/start src/app.ts', 'rundiff restore --run fix-123 --into /tmp/fix-123'],
   async run({ args: [checkpoint, ...paths], flags, settings, out }) {
-    const { into, local, repository, 'dry-run': dryRun } = flags;
+    const { into, repository } = flags;
     if (into !== undefined) {
       if (paths.length > 0) throw usageError('--into rebuilds the whole tree, and takes no PATH.');
-      const result = await rebuild(settings, currentRunId(settings), into, { checkpoint, local, repository, dryRun });
-      return reportAct(result, flags, out);
+      return fromSource(flags, out, (options) =>
+        rebuild(settings, currentRunId(settings), into, { checkpoint, ...options }),
+      );
     }
     if (checkpoint === undefined) throw usageError('Name a CHECKPOINT, or a folder with --into.');
     if (repository !== undefined) throw usageError('--repository goes with --into. Without it, run in the repository.');
