@@ -1,4 +1,9 @@
-import type { DeliveryProgress, Report } from './progress.ts';
+/** `done` and `total` are bytes, and are 0 in a phase that cannot tell. */
+interface Progress {
+  phase: string;
+  done: number;
+  total: number;
+}
 
 const UNITS = ['B', 'KiB', 'MiB', 'GiB'];
 const BAR_CELLS = 24;
@@ -10,14 +15,14 @@ export function formatBytes(bytes: number): string {
   return `${(bytes / 1024 ** power).toFixed(power === 0 ? 0 : 1)} ${UNITS[power]}`;
 }
 
-function describe({ phase, done, total }: DeliveryProgress): string {
+function describe({ phase, done, total }: Progress): string {
   if (total === 0) return `${phase}…`;
   const cells = Math.round((Math.min(done, total) / total) * BAR_CELLS);
   return `${phase} ${'█'.repeat(cells).padEnd(BAR_CELLS, '░')} ${formatBytes(done)} of ${formatBytes(total)}`;
 }
 
 /** One line that redraws itself on a terminal, and nothing anywhere else. */
-export function progressBar(stream: NodeJS.WriteStream): { update: Report; clear(): void } {
+export function progressBar(stream: NodeJS.WriteStream): { update(progress: Progress): void; clear(): void } {
   const isShown = stream.isTTY && process.env.TERM !== 'dumb';
   // Starting from now keeps a quick push from flickering.
   let drawnAt = performance.now();
