@@ -4,18 +4,20 @@ import { IconButton } from '../ui/icon.tsx';
 import { Text } from '../ui/text.tsx';
 import { codeOf } from './code.tsx';
 import type { Hunk, Line } from './hunks.ts';
-import type { Colouring } from './syntax.ts';
+import type { Colours } from './syntax.ts';
 
 interface Props {
   hunks: Hunk[];
   layout: Layout;
-  colours: Map<Line, Colouring> | undefined;
+  colours: Colours | undefined;
   /** The link to this file. */
   link: string;
   /** What stands beside an added line, to say which task wrote it. */
   author(line: number): { hue: string; tag: VNode | null } | undefined;
   moreContext: (() => void) | undefined;
 }
+
+const indentOf = ({ text }: Line): number => /^[ \t]*/.exec(text)?.[0].replaceAll('\t', '    ').length ?? 0;
 
 export function DiffTable({ hunks, layout, colours, link, author, moreContext }: Props): VNode {
   function numberCell(line: Line | null, side: 'L' | 'R'): VNode {
@@ -37,8 +39,8 @@ export function DiffTable({ hunks, layout, colours, link, author, moreContext }:
     const ending =
       line.ending === 'none' || (line.ending === 'crlf' && line.kind !== 'context') ? line.ending : undefined;
     return (
-      <td class={`code ${line.kind}`} data-ending={ending}>
-        {codeOf(line, colours?.get(line))}
+      <td class={`code ${line.kind}`} data-ending={ending} style={{ '--indent': indentOf(line) }}>
+        {codeOf(line, colours?.(line))}
       </td>
     );
   }

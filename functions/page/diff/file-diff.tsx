@@ -10,13 +10,13 @@ import { useSeen } from '../ui/hooks.ts';
 import { useLoad } from '../ui/load.ts';
 import { Failure } from '../ui/states.tsx';
 import { FileAuthors, lineAuthors } from './authors.tsx';
+import { useColours } from './colours.ts';
 import type { Comparison } from './comparison.ts';
 import { DiffTable } from './diff-table.tsx';
 import { FileHeader } from './file-header.tsx';
-import { type Part, useFilePart } from './file-part.ts';
+import { hasTwoSides, type Part, useFilePart } from './file-part.ts';
 import { hunksOf } from './hunks.ts';
 import { fileKey } from './sections.ts';
-import { colourHunks } from './syntax.ts';
 import { useTarget } from './target.ts';
 
 interface Props {
@@ -52,7 +52,7 @@ export function FileDiff({ comparison, file, share, layout, ignoreWhitespace, ta
   const hunks = useMemo(() => hunksOf(part.text ?? ''), [part.text]);
   const drawn = seen && hunks.length > 0;
   const blames = drawn && !task && tasks.size > 0 && file.insertions > 0;
-  const colours = useLoad(async () => (drawn ? colourHunks(file.path, hunks) : undefined), [drawn, hunks]).value;
+  const colours = useColours(comparison, file, hunks, drawn);
   const blame = useLoad(async () => (blames ? comparison.blame(file) : undefined), [blames]);
   const link = linkTo(comparison, file);
   useTarget(card, target, part, () => setOpen(true));
@@ -62,7 +62,7 @@ export function FileDiff({ comparison, file, share, layout, ignoreWhitespace, ta
     const author = lineAuthors(run, blame.value ?? [], tasks);
     const moreContext = wider ? () => part.loadWith(wider) : undefined;
     // A file with one side would leave half of the split view empty.
-    const sides = file.status === 'added' || file.status === 'deleted' ? 'unified' : layout;
+    const sides = hasTwoSides(file) ? layout : 'unified';
     return (
       <DiffTable hunks={hunks} layout={sides} colours={colours} link={link} author={author} moreContext={moreContext} />
     );

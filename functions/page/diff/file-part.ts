@@ -6,6 +6,8 @@ import { headerOf, partsByHeader } from './sections.ts';
 export const WHOLE_FILE = 1_000_000_000;
 const CONTEXTS = [3, 25, WHOLE_FILE];
 
+export const hasTwoSides = ({ status }: ChangedFile): boolean => status === 'modified' || status === 'renamed';
+
 /** As much of one file's diff as has been loaded. `text` is undefined for a file that lies beyond the cut. */
 export interface Part {
   text: string | undefined;
@@ -63,13 +65,12 @@ export function useFilePart(
     }
   }
 
-  const hasTwoSides = file.status === 'modified' || file.status === 'renamed';
   return {
     text: part.text,
     cut: part.cut,
     busy: request !== undefined && request.error === undefined,
     error: request?.error,
-    wider: hasTwoSides ? CONTEXTS[CONTEXTS.indexOf(part.context ?? 3) + 1] : undefined,
+    wider: hasTwoSides(file) ? CONTEXTS[CONTEXTS.indexOf(part.context ?? 3) + 1] : undefined,
     loadMore: () => load(part, part.text?.length ?? 0),
     loadWith: (context) => load({ text: undefined, cut: false, context }, 0),
     retry: () => request && load(request.start, request.beyond),

@@ -6,12 +6,15 @@ declare const trustedTypes: { createPolicy<Rules>(name: string, rules: Rules): R
 
 /** Where each token of a line ends, and its kind. It holds no text, so a lexer cannot change what a line says. */
 export type Colouring = { end: number; kind: string }[];
+export type Colours = (line: Line) => Colouring | undefined;
 export type SyntaxRequest = { id: number; language: string; passages: string[][] };
 export type SyntaxAnswer = { id: number; passages: Colouring[][] };
 
 const waiting = new Map<number, (passages: Colouring[][]) => void>();
 let worker: Worker | undefined;
 let lastId = 0;
+
+const placeOf = ({ oldNumber, newNumber }: Line): string => (newNumber ? `R${newNumber}` : `L${oldNumber}`);
 
 function startWorker(): Worker {
   const rules = { createScriptURL: (_: string): string => BUILT_SYNTAX_WORKER };
@@ -24,10 +27,13 @@ function startWorker(): Worker {
   return started;
 }
 
-/** Each side of each hunk is lexed on its own. If no answer comes, the diff just stays uncoloured. */
-export async function colourHunks(path: string, hunks: Hunk[]): Promise<Map<Line, Colouring>> {
+export function languageOf(path: string): string | undefined {
   const language = getFiletypeFromFileName(path);
-  if (language === 'text' || language === 'ansi') return new Map();
+  return language === 'text' || language === 'ansi' ? undefined : language;
+}
+
+/** Each side of each hunk is lexed on its own. */
+export async function colourHunks(language: string, hunks: Hunk[]): Promise<Colours> {
   const sides = hunks.flatMap(({ unified }) =>
     ['added', 'removed'].map((other) => unified.filter(({ kind }) => kind !== other)),
   );
@@ -39,5 +45,8 @@ export async function colourHunks(path: string, hunks: Hunk[]): Promise<Map<Line
     passages: sides.map((lines) => lines.map(({ text }) => text)),
   } satisfies SyntaxRequest);
   const passages = await new Promise<Colouring[][]>((resolve) => waiting.set(id, resolve));
-  return new Map(sides.flatMap((lines, side) => lines.map((line, at) => [line, passages[side]?.[at] ?? []] as const)));
+  const byPlace = new Map(
+    sides.flatMap((lines, side) => lines.map((line, at) => [placeOf(line), passages[side]?.[at]] as const)),
+  );
+  return (line) => byPlace.get(placeOf(line));
 }

@@ -5,6 +5,9 @@ import { counted, duration } from '../ui/format.ts';
 import { Prose, Text } from '../ui/text.tsx';
 import { TESTED, testedOf } from '../ui/words.ts';
 
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colours begin with Escape
+const TERMINAL_COLOURS = /\x1b\[[\d;]*m/g;
+
 export function Tests({ run }: { run: Run }): VNode | null {
   if (run.tests.length === 0) return null;
   const overall = testedOf(run.repos);
@@ -28,7 +31,7 @@ export function Tests({ run }: { run: Run }): VNode | null {
             </p>
             {test.output.trim() && (
               <pre>
-                <Prose>{test.output}</Prose>
+                <Prose>{test.output.replace(TERMINAL_COLOURS, '')}</Prose>
               </pre>
             )}
           </li>

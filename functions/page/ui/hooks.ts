@@ -48,10 +48,11 @@ export function useMedia(query: string): boolean {
   return matches;
 }
 
-/** Scrolls the section around an element just enough to show it, and leaves the page where it is. */
+/** Scrolls the section around an element just enough to show it below its heading, and leaves the page where it is. */
 export function revealInPane(element: Element | null): void {
   const pane = element?.closest('section');
   if (!element || !pane) return;
   const [inner, outer] = [element.getBoundingClientRect(), pane.getBoundingClientRect()];
-  pane.scrollTop += Math.min(0, inner.top - outer.top) || Math.max(0, inner.bottom - outer.bottom);
+  const top = pane.firstElementChild?.getBoundingClientRect().bottom ?? outer.top;
+  pane.scrollTop += Math.min(0, inner.top - top) || Math.max(0, inner.bottom - outer.bottom);
 }
