@@ -1,3 +1,6 @@
+import type { FileChange } from '../../shared/diff/change.ts';
+import { diffTrees } from '../../shared/diff/diff-trees.ts';
+import { detectRenames } from '../../shared/diff/renames.ts';
 import { hasCode, RundiffError } from '../../shared/errors.ts';
 import type { StoredBundle } from '../../shared/format/log-entry.ts';
 import type { ObjectReader } from '../../shared/git/object.ts';
@@ -18,10 +21,10 @@ import { Shelf } from './shelf.ts';
 
 // Nothing here writes: a cache that is missing, behind or damaged is made again in memory.
 
-export interface OpenDiff {
+export interface OpenDiff<File extends FileChange = ChangedFile> {
   from: CheckpointRef;
   to: CheckpointRef;
-  files: ChangedFile[];
+  files: File[];
   objects: ObjectReader;
 }
 
@@ -77,13 +80,16 @@ export async function openRunDiff(services: Bucket, run: RunId, named: Named): P
   return { ...list, objects: explained(objects) };
 }
 
-export async function openTaskDiff(services: Bucket, run: RunId, task: TaskRecord): Promise<OpenDiff> {
+/** Its files are not counted: a patch needs no counts, and they would compare every file twice. */
+export async function openTaskDiff(services: Bucket, run: RunId, task: TaskRecord): Promise<OpenDiff<FileChange>> {
   const { start: from, end: to, steps, repository: name, changed_at } = task;
   if (!to) throw new RundiffError('not_found', 'no_task_diff', 'that call has no task diff');
-  if (steps) return between(await objectsIn(services, steps), from, to);
-  const { value: kept } = await readDerived<ChangedFile[]>(services.objects, spanKey(run, from, to));
-  const objects = explained(storedObjects(services, run, { name, changed_at }, kept?.bytes));
-  return kept ? { from, to, files: kept.record, objects } : between(objects, from, to);
+  const kept = steps ? undefined : (await readDerived<ChangedFile[]>(services.objects, spanKey(run, from, to))).value;
+  const objects = steps
+    ? await objectsIn(services, steps)
+    : explained(storedObjects(services, run, { name, changed_at }, kept?.bytes));
+  const files = kept?.record ?? (await detectRenames(objects, await diffTrees(objects, from.tree_sha, to.tree_sha)));
+  return { from, to, files, objects };
 }
 
 /** Any two checkpoints of a repository, in either order. */
@@ -97,17 +103,13 @@ export async function openSpan(
   const steps = lightSteps(repository, from, to);
   const named = { name: repository.name, changed_at: changedAt(timeline, repository) };
   const objects = steps ? await objectsIn(services, steps) : await objectsFor(services, timeline.state.id, named);
-  return between(objects, refTo(from), refTo(to));
+  return { from: refTo(from), to: refTo(to), files: await filesBetween(objects, from.tree_sha, to.tree_sha), objects };
 }
 
 /** Light steps come whole, in one wave, and are then read from memory. */
 async function objectsIn(services: Bucket, steps: StoredBundle[]): Promise<ObjectReader> {
   const shelf = new Shelf(services.objects);
   return shelf.reader(await placeBundles(shelf, steps));
-}
-
-async function between(objects: ObjectReader, from: CheckpointRef, to: CheckpointRef): Promise<OpenDiff> {
-  return { from, to, files: await filesBetween(objects, from.tree_sha, to.tree_sha), objects };
 }
 
 async function fromLog(services: Bucket, run: RunId, name: string): Promise<History> {

@@ -8,7 +8,7 @@ import type { ObjectReader } from '../git/object.ts';
 import { readInBatches } from '../git/readers.ts';
 import type { ObjectId } from '../ids.ts';
 import type { ObservedChange } from '../review/assess.ts';
-import { contentFlags } from '../review/content-flags.ts';
+import { blobFlags } from '../review/blob-flags.ts';
 import type { ContentFlag } from '../review/vocabulary.ts';
 
 export type ChangedFile = CountedChange & { content_flags: ContentFlag[] };
@@ -49,7 +49,7 @@ async function describe(reader: ObjectReader, changes: TreeChange[], earlier: Ch
     };
     for (const file of await countChanges(batch, items)) {
       const [before = null, after = null] = [file.old, file.new].map((side) => blobIds(side).map(content)[0]);
-      known.set(pairKey(file), { ...file, content_flags: contentFlags(before, after) });
+      known.set(pairKey(file), { ...file, content_flags: blobFlags(before, after) });
     }
   }
   return files.map((file) => ({ ...(known.get(pairKey(file)) as ChangedFile), ...file }));

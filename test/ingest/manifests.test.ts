@@ -266,6 +266,7 @@ describe('after a failure', () => {
     await machine.push();
     const [key] = await keys(`runs/${machine.run}/bundles/`);
     const { bytes } = await service.services.objects.get(key);
+    await service.services.objects.delete(key);
     await service.services.objects.put(key, bytes.fill(7, 100));
     await expect(runPatch(machine)).rejects.toMatchObject({ code: 'corrupt_bundle' });
     await expect(taskPatch(machine, 'one')).rejects.toMatchObject({ code: 'corrupt_bundle' });

@@ -34,7 +34,9 @@ function treeBomb() {
   return { tree: ids.at(-1), ids };
 }
 
-describe('a step', () => {
+describe('a step', async () => {
+  const step = await withStep();
+
   it.each([
     ['is cut short', ({ bytes }) => bytes.subarray(0, -30), 'is damaged'],
     [
@@ -67,15 +69,16 @@ describe('a step', () => {
       (s) => workshop.bundle(workshop.commit(s.before.tree, s.before.commit, 'x'), s.before.commit, s.ids),
       'its checkpoint has',
     ],
-  ])('that %s is refused, and the sound one is then taken', async (_, spoil, text) => {
-    const step = await withStep();
-    const { machine } = step;
-    machine.replaceStep(spoil(step));
-    expectRefusal(await machine.send(), 400, 'bad_bundle', text);
-    expect(await logLength(machine)).toBe(2);
-    machine.replaceStep(step.bytes);
-    await machine.push();
-    expect(await runPatch(machine)).toContain('+dos');
+  ])('that %s is refused', async (_, spoil, text) => {
+    step.machine.replaceStep(spoil(step));
+    expectRefusal(await step.machine.send(), 400, 'bad_bundle', text);
+    expect(await logLength(step.machine)).toBe(2);
+  });
+
+  it('that is sound is taken after all those', async () => {
+    step.machine.replaceStep(step.bytes);
+    await step.machine.push();
+    expect(await runPatch(step.machine)).toContain('+dos');
   });
 
   it("must build on its leg's latest commit", async () => {
