@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { hasCode, RundiffError } from '../../shared/errors.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { cloneGone, localShipment } from '../outbox/local-shipment.ts';
+import { Outbox } from '../outbox/outbox.ts';
 import { type PublishState, readPublishState } from '../publish/state.ts';
 import { requireService, type Settings } from '../settings/settings.ts';
 import type { Run } from '../state/run.ts';
@@ -113,7 +114,9 @@ export async function push(run: Run, options: PushOptions = {}): Promise<PushRes
       const url = run.settings.url ?? requireService(run.settings).url;
       return deliverAll(outboxRoute(run, { url, run: target }, observer));
     });
-    refuseIfLost(readPublishState(run));
+    const state = readPublishState(run);
+    new Outbox(run, state.revision).sweep();
+    refuseIfLost(state);
     clearError(run);
     return result;
   } catch (error) {

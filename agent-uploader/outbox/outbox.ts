@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { RunEvent } from '../../shared/format/manifest.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { listDir, makePrivateDir, readJson, sweepTemps, syncDir, writeAtomically } from '../state/files.ts';
-import type { Run } from '../state/run.ts';
+import { lockPath, type Run } from '../state/run.ts';
 
 /** All that is needed to pack a step again once its bundle has been deleted. */
 export interface StepRecipe {
@@ -44,7 +44,12 @@ export class Outbox {
       for (const dir of [this.dir, this.root]) syncDir(dir);
     }
     this.dropOtherRevisions();
-    for (const dir of [this.run.deliveryDir, this.stepsDir, this.eventsDir]) sweepTemps(dir);
+    this.sweep();
+  }
+
+  /** Removes the temporary files of killed processes. It needs no lock. */
+  sweep(): void {
+    for (const dir of [lockPath(this.run, ''), this.run.deliveryDir, this.stepsDir, this.eventsDir]) sweepTemps(dir);
   }
 
   dropOtherRevisions(): void {

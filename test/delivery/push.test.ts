@@ -184,7 +184,7 @@ test('prune drops only what is confirmed, ended and past its limits', async () =
 test('a run that can never be sent holds up no other, and can be abandoned', async () => {
   const world = await open();
   await world.record(EDIT);
-  await world.machine.sh('git init -q ~/gone');
+  await world.machine.sh('git init -q ~/gone; echo work > ~/gone/file');
   const gone = loadSettings({}, { env: world.machine.env, cwd: path.join(world.machine.home, 'gone') });
   await startGeneration(gone, parseRunId('gone'), {});
   const pushAll = 'unset RUNDIFF_RUN_ID; rundiff push';

@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import path from 'node:path';
-import { afterAll, beforeAll, expect, onTestFailed, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFailed, onTestFinished, test, vi } from 'vitest';
 import { status } from '../../agent-uploader/delivery/status.ts';
 import { readJournal } from '../../agent-uploader/journal/journal.ts';
 import { findRun } from '../../agent-uploader/state/run.ts';
 import { parseRunId } from '../../shared/ids.ts';
 import { type Fault, startProxy } from '../delivery/proxy.ts';
-import { eventually, fakeValue, filesUnder, readable } from '../delivery/world.ts';
+import { fakeValue, filesUnder, readable } from '../delivery/world.ts';
 import { randomNumbers } from '../diff/random.ts';
 import { newMachine } from '../support/machine.ts';
 import { ServiceProcess, tripwireIn } from './service-process.ts';
@@ -90,8 +90,9 @@ async function openRound(seed: number) {
   async function rundiff(command: string, { faulty }: { faulty: boolean }) {
     const tree = await machine.sh(`${inDisk} add -A; ${inDisk} write-tree`);
     const fault = faulty ? breakSomething() : 'no fault';
+    story.push(`rundiff ${command} (${fault})`);
     const outcome = await machine.try(`exec rundiff ${command} --json`, tripwire.env);
-    story.push(`rundiff ${command} (${fault}): ${outcome.status} ${outcome.stderr.trim()}`);
+    story.push(`  exit ${outcome.status} ${outcome.stderr.trim()}`);
     expect(outcome.stderr).not.toMatch(/^\s+at |^rundiff: ENOSPC/m);
     const run = findRun(machine.settings(), id);
     for (const event of run ? readJournal(run).events : []) {
@@ -112,10 +113,12 @@ async function openRound(seed: number) {
     for (const [at, to] of served.entries()) {
       for (const from of new Set([served[0], served[at - 1] ?? to])) {
         if (checkedDiffs.has(from + to)) continue;
+        const answer = await service.ask(`/runs/${id}/changes/app/diff?from=${from}&to=${to}`);
+        // A service that was killed while it wrote its rows may list a checkpoint before it serves it.
+        if (!answer && at >= confirmed) continue;
         checkedDiffs.add(from + to);
-        const { diff } = await service.ask(`/runs/${id}/changes/app/diff?from=${from}&to=${to}`);
         const expected = await machine.sh(`${inDisk} diff ${onDisk.get(from)} ${onDisk.get(to)}`);
-        expect(comparable(diff)).toBe(comparable(expected));
+        expect(comparable(answer.diff)).toBe(comparable(expected));
       }
     }
   }
@@ -146,5 +149,5 @@ test.each(SEEDS)('round %i loses nothing confirmed, serves no wrong diff and har
   expect(readable(stored)).not.toContain(EARLY);
   expect(await machine.try('git fsck --strict --no-dangling')).toEqual({ status: 0, stdout: '', stderr: '' });
   const leftovers = `find .git ~/.local -name '*.lock' -o -name '*.bundle' -o -name 'tmp_*' -o -name '.tmp.*'`;
-  await eventually(async () => expect(await machine.sh(leftovers)).toBe(''));
+  await vi.waitFor(async () => expect(await machine.sh(leftovers)).toBe(''), { timeout: 10_000, interval: 250 });
 });
