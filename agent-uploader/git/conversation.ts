@@ -5,6 +5,7 @@ export class Conversation {
   private running: (GitProcess & { chunks: AsyncIterator<Buffer> }) | undefined;
   private unread: Buffer = Buffer.alloc(0);
   private turn: Promise<unknown> = Promise.resolve();
+  private isClosed = false;
 
   constructor(
     private readonly git: Git,
@@ -18,7 +19,7 @@ export class Conversation {
       return listen();
     });
     // After a failure the place in the output is unknown, so the next request gets a new process.
-    this.turn = answer.catch(() => this.close());
+    this.turn = answer.catch(() => this.hangUp());
     return answer;
   }
 
@@ -55,7 +56,13 @@ export class Conversation {
     return bytes;
   }
 
+  /** For good: after a failure, work that is still under way would start a process that nobody ends. */
   close(): void {
+    this.isClosed = true;
+    this.hangUp();
+  }
+
+  private hangUp(): void {
     this.running?.child.stdin.destroy();
     this.running?.child.stdout.destroy();
     this.running?.child.kill();
@@ -64,6 +71,7 @@ export class Conversation {
   }
 
   private process(): NonNullable<Conversation['running']> {
+    if (this.isClosed) throw new Error(`git ${this.args[0]} was asked after it was closed.`);
     if (!this.running) {
       const started = this.git.start(this.args);
       this.running = { ...started, chunks: started.child.stdout[Symbol.asyncIterator]() };

@@ -33,6 +33,8 @@ test("a private directory reads the clone's objects and keeps its own", async ()
   expect([sizes, [...absent]]).toEqual([[300_000], [ABSENT]]);
   await expect(reader.read([ABSENT, readme])).rejects.toMatchObject({ code: 'missing_object' });
   expect((await reader.read([own]))[0]?.data.equals(large)).toBe(true);
+  reader.close();
+  await expect(reader.sizes([own])).rejects.toThrow('after it was closed');
   expect(() => box.sh(`git -C ~/a:b* cat-file -e ${own}`)).toThrow();
 });
 
