@@ -5,8 +5,8 @@ import { ATTRIBUTIONS, MATCH_VERDICTS, RUN_FLAGS, SCOPE_VERDICTS } from '../../s
 const root = new URL('../../', import.meta.url);
 const read = (file: string) => fs.readFileSync(new URL(file, root), 'utf8');
 
-/** `new RundiffError('kind', 'code', …)`, and `code: 'code'` in a body that is written out. */
-const CODE = /(?:RundiffError\(\s*'\w+',\s*|\bcode: )'(\w+)'(?! in )/g;
+/** `new RundiffError('kind', 'code', …)`, and `{ error, code }` in a body that is written out. */
+const CODE = /(?:RundiffError\(\s*'\w+',\s*|\berror: .*,\s+code: )'(\w+)'/g;
 
 it("lists exactly the service's and the client's error codes in docs/api.md", () => {
   const sources = ['functions', 'shared'].flatMap((folder) =>
