@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Secret } from '../../shared/secrets/secret.ts';
 import { captureTree } from '../capture/capture.ts';
 import { findWorkTree } from '../capture/discover.ts';
+import { loadPrivateModes } from '../capture/private-modes.ts';
 import { ObjectSink } from '../capture/sink.ts';
 import type { Snapshot, WorkTree } from '../capture/types.ts';
 import { objectDirOf, privateGit } from '../git/private.ts';
@@ -12,7 +13,7 @@ import { ObjectWriter } from '../git/writer.ts';
 import { captureSettings, refuseStateInside } from '../lifecycle/places.ts';
 import { readPlan, settingsUnder } from '../lifecycle/plan.ts';
 import { secretsOf } from '../lifecycle/recording.ts';
-import type { Member } from '../lifecycle/roster.ts';
+import { type Member, readRoster } from '../lifecycle/roster.ts';
 import { Wording } from '../lifecycle/wording.ts';
 import { createDenyList, DEFAULT_DENY_PATTERNS } from '../secrets/deny-list.ts';
 import { recallSecrets } from '../secrets/vault.ts';
@@ -92,6 +93,12 @@ export class Bench {
   capture(workTree: WorkTree, stateDir: string = this.folder()): Promise<Snapshot> {
     const { maxFileBytes, generated } = captureSettings(this.settings, workTree.root);
     return captureTree(workTree, { maxFileBytes, generated, stateDir });
+  }
+
+  privateModes(root: string): Map<string, number> | undefined {
+    const { run } = this;
+    const leg = run && readRoster(run).find(({ workTree }) => workTree.root === root)?.leg;
+    return run && leg ? loadPrivateModes(join(run.treesDir, leg)) : undefined;
   }
 
   /** What the run's next checkpoint would hold. It works on a copy of the run's state, so a preview records nothing. */

@@ -114,7 +114,8 @@ export function writeFresh(bench: Bench, plan: Plan): Promise<void> {
 async function carryOut(bench: Bench, ledger: Ledger, act: Act, plans: readonly Plan[]): Promise<void> {
   const made = new Set<Step>();
   const write = (plan: Plan, stages = stagesFor(plan, act.id)): Promise<void> => {
-    const permissions = new Permissions(plan.steps, ledger.remembered(plan.disk.place.root), bench.isDenied);
+    const { root } = plan.disk.place;
+    const permissions = new Permissions(plan.steps, ledger.remembered(root), bench.isDenied, bench.privateModes(root));
     return writePlan(plan, stages, permissions, bench.settings.cwd, (step) => made.add(step));
   };
   const staging = plans.map((plan) => ({ plan, stages: stagesFor(plan, act.id) }));

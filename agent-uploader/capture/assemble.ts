@@ -8,6 +8,7 @@ import { examine, type Finding, fromGit, type Lead, type Policy, recognize, unre
 import type { Member } from './members.ts';
 import { escapedName, isRefusedName } from './names.ts';
 import { type Entries, holdsFile, type Past } from './past.ts';
+import { noteMode } from './private-modes.ts';
 import type { StatIndexBuilder } from './stat-index.ts';
 import type { Listing, Survey } from './survey.ts';
 
@@ -98,6 +99,7 @@ class FolderBuilder {
     if (reason) this.omitted.push({ path, reason, ...(contentId && { id: contentId }) });
     if (!tracked && !refused) this.untracked.push(name);
     if (!atStart) this.assembly.past.noteAdded(path);
+    if (stats) noteMode(this.listing.record, name, stats);
     if (stamp === undefined) return;
     const plain = stats !== undefined && stats.mtimeNs >= 0n && this.coverable;
     if (plain && stamp !== NO_STAMP && this.assembly.statIndex?.add(path, entry, stats)) return;

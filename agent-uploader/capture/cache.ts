@@ -41,6 +41,8 @@ export interface FolderRecord {
   /** `id` is that of the content which was left out. */
   omitted?: (Omission & { id?: ObjectId })[];
   nested?: NestedRepository['kind'];
+  /** The permission bits of what others may not read, by a slash and its name. */
+  private?: Record<string, number>;
 }
 
 export type FolderRecords = Map<GitPath, FolderRecord>;

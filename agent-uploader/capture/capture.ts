@@ -5,6 +5,7 @@ import { copyCache, dropCache, loadCache, saveCache } from './cache.ts';
 import { findDirty } from './dirty.ts';
 import { outermost } from './nested.ts';
 import { itemizeIgnored, loadOrigin, saveOrigin } from './origin.ts';
+import { savePrivateModes } from './private-modes.ts';
 import { type Scan, scan } from './scan.ts';
 import { type Session, withSession } from './session.ts';
 import { standInKeysFor } from './stand-in-keys.ts';
@@ -57,6 +58,7 @@ async function captureStart(session: Session, head: Head): Promise<Snapshot> {
 
 export async function finish(session: Session, scanned: Scan, { head, branch }: Head): Promise<Snapshot> {
   const dirty = await findDirty(session, scanned, head);
+  savePrivateModes(session.stateDir, session.workTree.root, scanned.cache.folders);
   saveCache(session.stateDir, scanned.cache);
   const records = [...scanned.cache.folders];
   const omitted = records

@@ -1,4 +1,4 @@
-import { accessSync, constants } from 'node:fs';
+import { accessSync, type BigIntStats, constants } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { type GitPath, isUtf8Path } from '../../shared/git/path.ts';
@@ -13,6 +13,7 @@ import { childPath, diskPath, type Kind, NO_STAMP, ROOT, readFolder, settledStam
 import { extendChain, type IgnoreChain, type IgnoreRules } from './ignore.ts';
 import { type Members, type Place, selectMembers, type Visit } from './members.ts';
 import type { Past } from './past.ts';
+import { noteMode } from './private-modes.ts';
 import { readRules } from './rules.ts';
 import type { Sparse } from './sparse.ts';
 import type { Tracked, TrackedFolder } from './tracked.ts';
@@ -90,8 +91,10 @@ function contextOf({ place, chain, wasIgnored, refused, gitlink }: Visit): strin
 
 async function list(around: Surroundings, visit: Visit, earlier: FolderRecord | undefined): Promise<Listing> {
   const { path } = visit;
-  const { place, stamp, names } = look(around, visit);
+  const { place, stamp, names, stats } = look(around, visit);
   const record: FolderRecord = { stamp, context: contextOf(visit), entry: null };
+  if (earlier?.private) record.private = { ...earlier.private };
+  if (stats) noteMode(record, '', stats);
   const empty: Listing = { path, record, earlier, files: [], subfolders: [], omitted: [], ignored: [] };
 
   if (names.delete(DOT_GIT) && path !== ROOT) {
@@ -109,7 +112,10 @@ async function list(around: Surroundings, visit: Visit, earlier: FolderRecord | 
 }
 
 /** The stamp is taken before the names, so that a change in between shows next time. */
-function look({ root, now }: Surroundings, visit: Visit): { place: Place; stamp: string; names: Map<GitPath, Kind> } {
+function look(
+  { root, now }: Surroundings,
+  visit: Visit,
+): { place: Place; stamp: string; names: Map<GitPath, Kind>; stats?: BigIntStats } {
   const nothing = (place: Place, stamp = NO_STAMP): ReturnType<typeof look> => ({ place, stamp, names: new Map() });
   if (visit.place !== 'disk') return nothing(visit.place, visit.place === 'absent' ? 'absent' : NO_STAMP);
   // A deeper tree could be neither compared nor uploaded.
@@ -124,7 +130,7 @@ function look({ root, now }: Surroundings, visit: Visit): { place: Place; stamp:
     return nothing(unseen(error));
   }
   const names = readFolder(folder);
-  return typeof names === 'string' ? nothing(names) : { place: 'disk', stamp: settledStamp(stats, now), names };
+  return typeof names === 'string' ? nothing(names) : { place: 'disk', stamp: settledStamp(stats, now), names, stats };
 }
 
 async function nestedAt(

@@ -5,6 +5,7 @@ import type { ObjectId } from '../../shared/ids.ts';
 import type { FolderRecord, FolderRecords } from './cache.ts';
 import { baseName, diskPath, NO_STAMP, parentPath, ROOT, settledStamp } from './disk.ts';
 import { modeOf } from './examine.ts';
+import { noteMode } from './private-modes.ts';
 import { readContent } from './read-file.ts';
 import type { Session } from './session.ts';
 import { withAncestors } from './stale.ts';
@@ -44,6 +45,7 @@ export async function touchUp(
     overwrite(tree, slot, { mode: modeOf(content.stats), id: content.id });
     const record = records.get(parentPath(path)) as FolderRecord;
     const stamp = content.steady ? settledStamp(content.stats, now) : NO_STAMP;
+    noteMode(record, name, content.stats);
     const others = record.watched?.filter((file) => file.name !== name) ?? [];
     record.watched = [...others, { name, stamp, id: content.id, plain: true }];
   }

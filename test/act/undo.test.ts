@@ -257,3 +257,14 @@ test('a harness can ask for undos from inside its turns', async () => {
   expect(await task(on(machine), 'ask-2', undoing)).toBe('Undo task c1');
   expect(await machine.sh('cat README.md')).toBe('hello');
 });
+
+test('private files and folders that the agent deleted come back private', async () => {
+  const machine = await started(
+    'chmod 600 README.md src/b.txt; chmod 700 src; mkdir d; echo 1 > d/late; echo 1 > d/run; chmod 750 d/run',
+  );
+  await turn(machine, 'c1', 'chmod 640 d/late; chmod 644 src/b.txt');
+  const before = disk(machine.app);
+  await turn(machine, 'c2', 'rm -r README.md src d');
+  await undo(on(machine), YES);
+  expect(disk(machine.app)).toEqual(before);
+});

@@ -27,7 +27,9 @@ export class Permissions {
   constructor(
     steps: readonly Step[],
     private readonly remembered: Remembered,
-    private readonly isPrivate: (path: GitPath) => boolean,
+    private readonly isDenied: (path: GitPath) => boolean,
+    /** What the run's checkpoints last saw of private files and folders. */
+    private readonly captured: ReadonlyMap<string, number> = new Map(),
   ) {
     for (const { old, new: now, stats } of steps) {
       if (old && !now && stats?.isFile() && stats.size > 0) this.moved.set(old.id, bitsOf(stats) & 0o777);
@@ -42,11 +44,12 @@ export class Permissions {
       const onlyRunningDiffers = earlier !== undefined && (earlier & ~EXECUTE) === (present & ~EXECUTE);
       return onlyRunningDiffers && old.mode !== entry.mode ? earlier : withExecute(present, entry);
     }
-    const known = earlier ?? this.moved.get(entry.id) ?? (this.isPrivate(path) ? 0o600 : undefined);
+    const lastSeen = bits ?? this.captured.get(path) ?? earlier ?? this.moved.get(entry.id);
+    const known = lastSeen ?? (this.isDenied(path) ? 0o600 : undefined);
     return known === undefined ? undefined : withExecute(known, entry);
   }
 
   ofFolder(path: GitPath): number | undefined {
-    return this.remembered.folders.get(path);
+    return this.captured.get(`${path}/`) ?? this.remembered.folders.get(path);
   }
 }
