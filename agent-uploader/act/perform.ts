@@ -4,10 +4,10 @@ import { readRoster } from '../lifecycle/roster.ts';
 import { MOST } from '../lifecycle/wording.ts';
 import type { Bench } from './bench.ts';
 import { type Act, type ActCommand, type ActedTree, Ledger } from './ledger.ts';
-import { noteOf } from './note.ts';
+import { previewOf, resultOf, withhold } from './preview.ts';
 import { asTask } from './record.ts';
 import { reversed, takeSafetyCheckpoint } from './safety.ts';
-import type { ActOptions, ActResult, Consent, Preview } from './types.ts';
+import type { ActOptions, ActResult } from './types.ts';
 import { bitsOf } from './writer/disk-view.ts';
 import { Permissions } from './writer/permissions.ts';
 import { type Job, type Plan, planJob, type Step } from './writer/plan.ts';
@@ -26,37 +26,8 @@ export interface Intent {
   refusal?(plans: readonly Plan[]): string | null;
 }
 
-/** Null if the caller agrees, and otherwise the outcome. */
-export async function withhold<Shown>(
-  { yes, confirm, dryRun }: Consent<Shown>,
-  preview: Shown,
-): Promise<'previewed' | 'declined' | null> {
-  if (dryRun) return 'previewed';
-  if (yes) return null;
-  if (confirm) return (await confirm(preview)) ? null : 'declined';
-  throw new RundiffError('failed', 'confirmation_required', 'Nothing was changed. Pass `yes: true`, or `confirm`.');
-}
-
 export function planOn(bench: Bench, job: Job): Promise<Plan> {
   return planJob(job, bench.objects(job.workTree).sink, bench.settings.maxFileBytes);
-}
-
-export function previewOf({ wording }: Bench, summary: string, plans: readonly Plan[], warnings: string[]): Preview {
-  const inWords = (text: string): string => wording.text(text, MOST.prose);
-  const preview: Preview = { summary: inWords(summary), changes: [], left: [], warnings: warnings.map(inWords) };
-  for (const { job, steps, left } of plans) {
-    const repository = inWords(job.workTree.name);
-    for (const step of steps) {
-      const action = step.new ? (step.old ? 'overwrite' : 'create') : 'delete';
-      preview.changes.push({ repository, path: wording.path(step.path), action });
-    }
-    for (const { path, reason } of left) preview.left.push({ repository, path: wording.path(path), reason });
-  }
-  return preview;
-}
-
-export function resultOf(preview: Preview, outcome: ActResult['outcome'], safety: string | null = null): ActResult {
-  return { ...preview, outcome, safety_checkpoint: safety, note: noteOf(preview, outcome) };
 }
 
 /** The one way in which rundiff changes a user's files: preview, ask, take a safety checkpoint, write. */

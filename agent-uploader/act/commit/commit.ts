@@ -17,7 +17,7 @@ import { findRun } from '../../state/run.ts';
 import { withTrailers } from '../../trailers/relay-hooks.ts';
 import { Bench } from '../bench.ts';
 import { History } from '../history.ts';
-import { withhold } from '../perform.ts';
+import { withhold } from '../preview.ts';
 import { keepAsTheyAre } from '../safety.ts';
 import { runSpanOf, type Span } from '../spans.ts';
 import { userEnvironment, userGit } from '../user-git.ts';
