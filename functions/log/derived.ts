@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import { constants, gunzip, gzip } from 'node:zlib';
 import { FORMAT } from '../../shared/format/version.ts';
+import { KiB } from '../../shared/limits.ts';
 import type { ObjectStore, PutOptions } from '../storage/object-store.ts';
 
 /** A cache under `derived/`: one line of JSON and then any bytes, gzipped together. */
@@ -15,12 +16,27 @@ export interface Fetched<T> {
   etag: string | undefined;
 }
 
+const WORTH_SHARING_BYTES = 16 * KiB;
+let lastShared: { key: string; stored: Buffer; value: Promise<unknown> } | undefined;
+
 const compress = promisify(gzip);
 const decompress = promisify(gunzip);
 
 export async function readDerived<T>(objects: ObjectStore, key: string): Promise<Fetched<T>> {
   const stored = await objects.get(key);
   return { value: stored && (await decode<T>(key, stored.bytes)), etag: stored?.etag };
+}
+
+/**
+ * For what is read page after page. The last large one is fetched each time and decoded only when its bytes differ, so
+ * callers share the value and must not change it.
+ */
+export async function readShared<T>(objects: ObjectStore, key: string): Promise<Derived<T> | undefined> {
+  const stored = (await objects.get(key))?.bytes;
+  if (!stored || stored.length < WORTH_SHARING_BYTES) return stored && decode<T>(key, stored);
+  if (lastShared?.key !== key || !lastShared.stored.equals(stored))
+    lastShared = { key, stored, value: decode(key, stored) };
+  return lastShared.value as Promise<Derived<T> | undefined>;
 }
 
 async function decode<T>(key: string, stored: Buffer): Promise<Derived<T> | undefined> {

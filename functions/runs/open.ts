@@ -9,7 +9,7 @@ import { type ChangeList, changedAt, refTo, updateChangeList } from '../../share
 import { type ChangedFile, filesBetween } from '../../shared/run/changed-files.ts';
 import type { CheckpointRef, RepositoryRecord, TaskRecord } from '../../shared/run/records.ts';
 import { type Checkpoint, type Repository, type Timeline, timelineOf } from '../../shared/run/timeline.ts';
-import { readDerived } from '../log/derived.ts';
+import { readShared } from '../log/derived.ts';
 import { loadState, runNotFound } from '../log/load.ts';
 import type { Services } from '../services.ts';
 import { changeListKey, spanKey } from './derived-keys.ts';
@@ -53,7 +53,7 @@ async function openChanges(
   run: RunId,
   { name, changed_at }: Named,
 ): Promise<{ list: ChangeList; objects: ObjectReader }> {
-  const { value } = await readDerived<ChangeList>(services.objects, changeListKey(run, name));
+  const value = await readShared<ChangeList>(services.objects, changeListKey(run, name));
   const cached = value?.record;
   if (cached && cached.changed_at >= changed_at && cached.behind !== 'corrupt_bundle') {
     return {
@@ -84,7 +84,7 @@ export async function openRunDiff(services: Bucket, run: RunId, named: Named): P
 export async function openTaskDiff(services: Bucket, run: RunId, task: TaskRecord): Promise<OpenDiff<FileChange>> {
   const { start: from, end: to, steps, repository: name, changed_at } = task;
   if (!to) throw new RundiffError('not_found', 'no_task_diff', 'that call has no task diff');
-  const kept = steps ? undefined : (await readDerived<ChangedFile[]>(services.objects, spanKey(run, from, to))).value;
+  const kept = steps ? undefined : await readShared<ChangedFile[]>(services.objects, spanKey(run, from, to));
   const objects = steps
     ? await objectsIn(services, steps)
     : explained(storedObjects(services, run, { name, changed_at }, kept?.bytes));

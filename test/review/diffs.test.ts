@@ -95,7 +95,7 @@ describe('a run with tasks', () => {
   });
 
   it('answers every read route exactly as OpenAPI says', async () => {
-    await run.get('/reviews').then(() => world.client().review('tasks', { decision: 'approved' }));
+    await world.client().review('tasks', { decision: 'approved' });
     const { paths } = await world.service.ok('/openapi.json');
     const names = { id: 'tasks', repository: 'app', call_id: 'one', list: 'violations', sha: '0'.repeat(40) };
     const own =

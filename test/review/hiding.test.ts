@@ -63,6 +63,7 @@ describe('a value registered after the run', () => {
   it('is in no answer, and everything is still in reach under its redacted name', async () => {
     const answers = await everything('late', reader);
     expect(answers).toContain('k = [REDACTED:LATE]');
+    expect(answers).toContain('"flags":["masked_secret"]');
     const ids = await run.sh('git rev-parse refs/guild/runs/late/end:plain.txt');
     const [{ tree_sha }] = (await run.get('/checkpoints')).checkpoints.slice(-1);
     for (const telltale of [VALUE, ids.slice(0, 7), tree_sha]) expect(answers).not.toContain(telltale);

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import picomatch from 'picomatch';
 import { describe, expect, it } from 'vitest';
 import { annotator, assessRepository } from '../../shared/review/assess.ts';
+import { blobFlags } from '../../shared/review/blob-flags.ts';
 import { contentFlags } from '../../shared/review/content-flags.ts';
 import { globMatcher } from '../../shared/review/globs.ts';
 
@@ -108,6 +109,12 @@ describe('flags', () => {
   it('pass over a byte order mark, emoji, Persian and binaries', () => {
     expect(flags(null, '\ufeff👩\u200d💻 ⚠\ufe0f می\u200cخواهم\n')).toEqual([]);
     expect(flags(null, '\0\u202e')).toEqual([]);
+  });
+
+  it('mark a credential that nobody named', () => {
+    const token = ['ghp', 'R8kT2mQx7Lw4Vn9Bc3Zd6Hs1Jf5Py0Ag8EuK'].join('_');
+    expect(blobFlags(null, Buffer.from(`auth: ${token}\n`))).toEqual(['masked_secret']);
+    expect(blobFlags(Buffer.from(token), Buffer.from('auth: none\n'))).toEqual([]);
   });
 
   it('mark files by place and mode', () => {
