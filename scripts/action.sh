@@ -83,7 +83,7 @@ step_finish() {
     echo "rundiff: [$RUNDIFF_RUN_ID](<$url>)" >>"$GITHUB_STEP_SUMMARY"
   else
     outbox=$(mktemp -d "$RUNNER_TEMP/rundiff-outbox.XXXXXX")
-    rundiff push --to-dir "$outbox"
+    rundiff push --to-dir "$outbox" --timeout 300
     echo "outbox=$outbox" >>"$GITHUB_OUTPUT"
     echo "::error::Run $RUNDIFF_RUN_ID is not stored. The output outbox names a folder that holds it."
     exit 75

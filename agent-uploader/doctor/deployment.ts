@@ -1,14 +1,19 @@
+import { runPath } from '../../shared/api/addressing.ts';
+import type { DownloadAnswer } from '../../shared/api/downloads.ts';
 import type { KeyList } from '../../shared/api/keys.ts';
 import type { Identity, Scope } from '../../shared/api/tokens.ts';
+import { ChainCheck } from '../../shared/audit/chain.ts';
 import { RundiffClient } from '../../shared/client/client.ts';
 import { Transport } from '../../shared/client/transport.ts';
 import { RundiffError } from '../../shared/errors.ts';
+import { logKey } from '../../shared/format/keys.ts';
 import { FORMAT } from '../../shared/format/version.ts';
 import type { AgentId, RunId } from '../../shared/ids.ts';
 import { parsePublicKey } from '../../shared/signing.ts';
 import { type Connection, callApi } from '../delivery/api.ts';
 import { push } from '../delivery/push.ts';
 import { type TokenProvider, tokenProvider } from '../delivery/token.ts';
+import { getObject } from '../delivery/transfer.ts';
 import type { Settings } from '../settings/settings.ts';
 import { type Finding, skipped, warning } from './checks.ts';
 import { TRIAL_REPOSITORY, type TrialOptions, type TrialRun } from './trial-run.ts';
@@ -89,12 +94,25 @@ export class Deployment {
     return skew <= MOST_SKEW_SECONDS ? detail : warning(`This machine is ${skew} s off the service. Set its clock.`);
   }
 
+  /** It reads the log from the bucket as an auditor would, and takes the service's word only for its public keys. */
   async checkSignature(): Promise<Finding> {
+    if (!this.may('download')) return skipped('The token lacks the download scope.');
     const { keys } = await this.transport.json<KeyList>('/api/keys', 'keys');
-    const current = keys.find((key) => key.current);
-    if (!current || parsePublicKey(current.public_key, "The service's key").key_id !== current.key_id)
-      throw wrong('The service has no signing key that matches its id.');
-    return `The service signs with key ${current.key_id}.`;
+    const chain = new ChainCheck(
+      this.id,
+      keys.map(({ public_key }) => parsePublicKey(public_key, "The service's key")),
+    );
+    let page: DownloadAnswer | undefined;
+    do {
+      const query = { cursor: page?.next_cursor };
+      page = await this.transport.json<DownloadAnswer>(`${runPath(this.id)}/download`, 'objects', { query });
+      for (const { key, url } of page.objects)
+        if (url && key === logKey(this.id, chain.count)) chain.next(await getObject(url, this.connection));
+    } while (page.next_cursor);
+    if (chain.count < Math.max(page.entries, 1)) chain.next(undefined);
+    const [fault] = chain.faults;
+    if (fault) throw wrong(`${fault.file} ${fault.problem}.`);
+    return `${chain.count} chained entries are signed by key ${[...chain.keyIds].join(', ')}.`;
   }
 
   private get obstacleToUpload(): string | undefined {

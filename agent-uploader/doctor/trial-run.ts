@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { RundiffError } from '../../shared/errors.ts';
 import type { AgentId, RunId } from '../../shared/ids.ts';
 import { DEFAULT_MAX_FILE_BYTES, MiB } from '../../shared/limits.ts';
+import { publishObserved } from '../delivery/route.ts';
 import { gitEnvironment } from '../git/environment.ts';
 import { Git } from '../git/runner.ts';
 import { endGeneration, startGeneration } from '../lifecycle/generations.ts';
@@ -73,6 +74,8 @@ export class TrialRun {
     writeFileSync(join(this.root, 'notes.txt'), `${this.id}\nafter: größer\n`);
     writeFileSync(join(this.root, 'masked.txt'), `value ${this.secret}\n`);
     refuseGaps(await endGeneration(requireRun(local, this.id), { exitCode: 0 }));
+    // This tries the masking, and leaves the worker nothing to write once the scratch folder is gone.
+    await publishObserved(this.run, { signal: new AbortController().signal, report: () => {} });
   }
 
   /** What git itself says of the file that holds no secret. */

@@ -1,12 +1,14 @@
 import fs from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { Deployment } from '../../agent-uploader/doctor/deployment.ts';
 import { diagnose } from '../../agent-uploader/doctor/doctor.ts';
+import { logKey } from '../../shared/format/keys.ts';
 import { type Machine, newMachine } from '../support/machine.ts';
 import { startTestService, type TestService } from '../support/service.ts';
 
 let service: TestService;
 beforeAll(async () => {
-  service = await startTestService();
+  service = await startTestService({ s3: undefined });
 });
 afterAll(() => service.close());
 
@@ -26,7 +28,7 @@ test('a sound machine and deployment pass every check, and nothing is left behin
   expect(checks.slice(-3)).toMatchObject([
     { name: 'upload', detail: expect.stringContaining('verified by a job') },
     { name: 'diff' },
-    { name: 'signature' },
+    { name: 'signature', detail: expect.stringMatching(/^\d chained entries are signed by key [0-9a-f]{64}/) },
   ]);
   expect(output).not.toContain(service.adminToken);
   expect((await service.ok('/api/runs?label=purpose=doctor')).runs).toMatchObject([{ tree_complete: true }]);
@@ -38,13 +40,23 @@ test('a sound machine and deployment pass every check, and nothing is left behin
 test.each([
   [
     { scopes: ['upload'], remotes: ['example.com/acme/app'], agent_id: 'bot' },
-    { upload: '^ok', diff: '^skipped.*read' },
+    { upload: '^ok', diff: '^skipped.*read', signature: '^skipped.*download' },
   ],
   [{ scopes: ['read'] }, { upload: '^skipped.*upload scope', diff: '^skipped' }],
   [{ scopes: ['upload'], run_id: 'mine' }, { upload: '^skipped.*only for run mine' }],
 ])('with the token %j it checks what it may', async (body, wanted) => {
   const token = await service.token(body);
   expect(await findings(newMachine(), { url: service.url, token })).toMatchObject(like(wanted));
+});
+
+test('a log entry that was altered fails the signature check', async () => {
+  const machine = await newMachine({ RUNDIFF_URL: service.url, RUNDIFF_TOKEN: service.adminToken }).initRepository();
+  await machine.sh('rundiff run --agent before -- true');
+  const file = `${service.dataDir}/objects/${logKey('run-1', 0)}`;
+  fs.writeFileSync(file, fs.readFileSync(file, 'utf8').replace('before', 'forged'));
+  const deployment = new Deployment(machine.settings(), service.url, 'run-1');
+  await deployment.checkToken();
+  await expect(deployment.checkSignature()).rejects.toThrow(/signature|damaged/);
 });
 
 test('a wrong token or URL fails its own check, and skips those that need it', async () => {
