@@ -50,8 +50,9 @@ export function describeWithChange(timeline: Timeline, repository: Repository, c
 export function describeRun(timeline: Timeline, repos: RepositoryRecord[]): RunRecord {
   const { state, generations, repositories, tasks } = timeline;
   const labels = labelsOf(timeline);
-  const prompt =
-    generations.find(({ start }) => start?.prompt)?.start?.prompt ?? tasks.map(promptOf).find((text) => text) ?? null;
+  // An undo and its kin are tasks too, and are not what the agent was asked.
+  const asked = tasks.filter(({ call_id }) => !call_id.startsWith('rundiff-')).map(promptOf);
+  const prompt = generations.find(({ start }) => start?.prompt)?.start?.prompt ?? asked.find((text) => text) ?? null;
   const review = state.reviews.at(-1);
   const reviewed = new Set(review?.checkpoints.map(({ id }) => id));
   const stale = repositories.some(({ latest }) => !reviewed.has(latest.id));

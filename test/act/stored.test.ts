@@ -72,6 +72,7 @@ test('the service shows an undo and a test, and a run that spans machines is app
   expect(await service.ok('/api/runs/acted')).toMatchObject({
     status: 'ended',
     exit_code: 3,
+    prompt: null,
     repos: [{ files_changed: 1, tested: 'passed' }],
   });
   expect((await service.ok(`/api/runs/acted/tasks/${id}/diff`)).diff).toContain('\n-undone\n');
