@@ -1,7 +1,6 @@
-import { createReadStream } from 'node:fs';
-import http, { type IncomingMessage } from 'node:http';
+import { open } from 'node:fs/promises';
+import http, { type ClientRequest, type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { messageOf, RundiffError } from '../../shared/errors.ts';
 import { KiB } from '../../shared/limits.ts';
@@ -25,6 +24,34 @@ const CHUNK_BYTES = 256 * KiB;
 const ALREADY_THERE = 412;
 /** S3's words for a URL or its credentials having run out, and for a body that came too slowly. */
 const WORTH_A_NEW_URL = /expired|RequestTimeout|RequestTimeTooSkewed|IncompleteBody/i;
+
+/** One buffer serves a whole file: a stream's would wait for the garbage collector by the hundred megabytes. */
+async function writeBody(request: ClientRequest, body: Body, onBytes: (count: number) => void): Promise<void> {
+  const write = (bytes: Buffer): Promise<void> =>
+    new Promise((resolve, reject) => {
+      // A request that is destroyed may never call back.
+      const onClose = (): void => reject(new Error('the connection closed'));
+      request.once('close', onClose).write(bytes, (error) => {
+        request.off('close', onClose);
+        if (error) return reject(error);
+        onBytes(bytes.length);
+        resolve();
+      });
+    });
+  if ('bytes' in body) await write(body.bytes);
+  else {
+    const file = await open(body.file);
+    try {
+      const room = Buffer.allocUnsafe(Math.min(body.size, CHUNK_BYTES));
+      for (let read = await file.read(room); read.bytesRead > 0; read = await file.read(room)) {
+        await write(room.subarray(0, read.bytesRead));
+      }
+    } finally {
+      await file.close();
+    }
+  }
+  request.end();
+}
 
 /** Node's own client, since `fetch` tells neither of a stall nor of how much has been sent. */
 function exchange(
@@ -57,13 +84,7 @@ function exchange(
       }, fail);
     });
     if (!upload) return void request.end();
-    const { body, onBytes } = upload;
-    const source: Readable =
-      'file' in body ? createReadStream(body.file, { highWaterMark: CHUNK_BYTES }) : Readable.from([body.bytes]);
-    source.on('error', (error) => request.destroy(error));
-    source.on('data', (chunk: Buffer | string) => onBytes(chunk.length));
-    request.on('close', () => source.destroy());
-    source.pipe(request);
+    writeBody(request, upload.body, upload.onBytes).catch((error) => request.destroy(error));
   });
 }
 

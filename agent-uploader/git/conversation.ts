@@ -45,9 +45,12 @@ export class Conversation {
     return fields;
   }
 
-  async bytes(length: number): Promise<Buffer> {
-    const bytes = Buffer.allocUnsafe(length);
-    for (let filled = 0; filled < length; ) {
+  bytes(length: number): Promise<Buffer> {
+    return this.fill(Buffer.allocUnsafe(length));
+  }
+
+  async fill(bytes: Buffer): Promise<Buffer> {
+    for (let filled = 0; filled < bytes.length; ) {
       if (this.unread.length === 0) this.unread = await this.nextChunk();
       const copied = this.unread.copy(bytes, filled);
       this.unread = this.unread.subarray(copied);

@@ -51,6 +51,8 @@ export class Scanner {
 
     const total = present.reduce((sum, [, size]) => sum + size, 0);
     let done = 0;
+    // One for all: buffers that wait for the garbage collector would be most of the uploader's memory.
+    const room = Buffer.allocUnsafe(PIECE_BYTES);
     const blobs = new Conversation(objects.git, ['cat-file', '--batch=%(objectsize)']);
     try {
       blobs.send(`${present.map(([id]) => id).join('\n')}\n`);
@@ -59,7 +61,7 @@ export class Scanner {
         if (Number(header) !== size) missingObject(id);
         const finds = size > PIECE_BYTES ? this.masker.chunkScanner() : this.masker.finds;
         for (let left = size; left > 0; left -= PIECE_BYTES) {
-          const piece = await blobs.bytes(Math.min(left, PIECE_BYTES));
+          const piece = await blobs.fill(room.subarray(0, left));
           if (finds(piece)) findings.suspects.add(id);
           this.watch.signal?.throwIfAborted();
           done += piece.length;

@@ -13,6 +13,8 @@ export interface Masker extends Redactor {
 
 /** Bounds what a scanner carries over when a file is nearly all blanks. */
 const MAX_CARRIED_BLANKS = 1 << 20;
+/** Room for what is carried over, so that one window serves a whole file. */
+const WINDOW_SLACK = 4096;
 
 /**
  * Hides these values in all their forms. Nothing is prepared until the first use. Files and paths are masked once: one
@@ -33,14 +35,18 @@ export function createMasker(secrets: readonly Secret[]): Masker {
   );
 
   function chunkScanner(): (chunk: Buffer) => boolean {
-    let carried = Buffer.alloc(0);
+    let window = Buffer.alloc(0);
+    let carried = 0;
     let found = false;
     return (chunk: Buffer): boolean => {
       if (found) return true;
-      const data = Buffer.concat([carried, chunk]);
+      const length = carried + chunk.length;
+      if (length > window.length) window = Buffer.concat([window], length + WINDOW_SLACK);
+      chunk.copy(window, carried);
+      const data = window.subarray(0, length);
       found = redactor.finds(data);
       // Escaped line breaks can make an occurrence longer than its needle.
-      carried = data.subarray(startOfLast(data, search().longest * 2));
+      carried = data.copy(window, 0, startOfLast(data, search().longest * 2));
       return found;
     };
   }

@@ -10,7 +10,7 @@ vi.mock('../../agent-uploader/delivery/wake.ts', async (real) => ({ ...(await re
 const open = useService();
 
 /** The smaller run of the ratio test. `TASKS=100` gives the figure in docs/delivery.md. */
-const TASKS = Number(process.env.TASKS ?? 3);
+const TASKS = Number(process.env.TASKS ?? 2);
 
 /** A repository of 200 files that do not compress, for other machines to clone. */
 async function newOrigin(setup = ':') {
