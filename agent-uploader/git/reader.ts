@@ -8,6 +8,9 @@ const NEWLINE = 0x0a;
 const SIZES = ['cat-file', '--batch-check=%(objectsize)'];
 const MANY_IDS = 500;
 
+/** Git would otherwise keep every page that it touches of a large pack mapped. */
+export const SMALL_WINDOWS = { 'core.packedGitLimit': '16m', 'core.packedGitWindowSize': '2m' };
+
 /** Reads objects through long-lived `cat-file` processes. Give it a `privateGit`, and `close` it. */
 export class CloneReader implements ObjectReader {
   private readonly contents: Conversation;
@@ -40,7 +43,7 @@ export class CloneReader implements ObjectReader {
     // For many ids a process of their own is quicker, since it need not flush each answer.
     const answers =
       ids.length > MANY_IDS
-        ? (await this.git.text([...SIZES, '--buffer'], lines(ids))).split('\n')
+        ? (await this.git.with({ settings: SMALL_WINDOWS }).text([...SIZES, '--buffer'], lines(ids))).split('\n')
         : await this.headers.ask(lines(ids), () => this.headers.fields(ids.length, NEWLINE));
     return answers.map((answer) => {
       const size = Number(String(answer));

@@ -5,7 +5,7 @@ import type { GitObject } from '../../shared/git/object.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { MiB } from '../../shared/limits.ts';
 import { privateGit } from '../git/private.ts';
-import { CloneReader } from '../git/reader.ts';
+import { CloneReader, SMALL_WINDOWS } from '../git/reader.ts';
 import type { Git } from '../git/runner.ts';
 import { ObjectWriter } from '../git/writer.ts';
 import type { Run } from '../state/run.ts';
@@ -15,8 +15,7 @@ const LARGE_BLOB_BYTES = 8 * MiB;
 
 /** Git's defaults would map whole packs, and hold any blob under 512 MiB. */
 const BOUNDED_MEMORY = {
-  'core.packedGitLimit': '16m',
-  'core.packedGitWindowSize': '2m',
+  ...SMALL_WINDOWS,
   'core.deltaBaseCacheLimit': '16m',
   'core.bigFileThreshold': String(LARGE_BLOB_BYTES),
 };
