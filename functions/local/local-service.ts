@@ -56,9 +56,15 @@ async function openTable(options: LocalServiceOptions, now: () => Date, onClose:
   return table;
 }
 
-function listenerFor(services: Services, objects: ObjectStore): RequestListener {
+function listenerFor(services: Services, objects: ObjectStore, underWay: Set<Promise<unknown>>): RequestListener {
+  const app = createApp(services);
+  const answer = (request: Request): Promise<Response> => {
+    const answered = Promise.resolve(app.fetch(request)).finally(() => underWay.delete(answered));
+    underWay.add(answered);
+    return answered;
+  };
   // The adapter's faster Request and Response would replace the globals of whoever embeds the service.
-  const api = getRequestListener(createApp(services).fetch, { overrideGlobalObjects: false });
+  const api = getRequestListener(answer, { overrideGlobalObjects: false });
   return (request, response) => {
     const isObject = objects instanceof DirectoryStore && request.url?.startsWith(OBJECT_URL_PREFIX);
     void (isObject ? serveObject(objects, request, response) : api(request, response));
@@ -72,7 +78,6 @@ async function start(options: LocalServiceOptions, onClose: OnClose): Promise<Om
   onClose(await claimDataFolder(dataDir));
   const table = await openTable(options, now, onClose);
   const jobs = new InProcessJobs((job) => runJob(services, job), log);
-  onClose(() => jobs.idle());
 
   // The port comes first, since URLs are signed for it. A large upload may take longer than Node's five minutes.
   let listener: RequestListener = (_, response) => response.writeHead(503, { 'retry-after': '1' }).end();
@@ -100,7 +105,14 @@ async function start(options: LocalServiceOptions, onClose: OnClose): Promise<Om
   if (!(await table.get(VERSION_KEY))) await restoreSecrets(services);
   // Last, so that a start which fails does not keep the hash of a token that nobody was shown.
   const admin = await files.adminToken(options.adminToken);
-  listener = listenerFor(services, objects);
+  const underWay = new Set<Promise<unknown>>();
+  listener = listenerFor(services, objects, underWay);
+  // A handler goes on after its client has gone, and the stores must not close under it.
+  onClose(async () => {
+    await stopListening(server);
+    await Promise.allSettled(underWay);
+    await jobs.idle();
+  });
   return { url, adminToken: admin.token, services, idle: () => jobs.idle() };
 }
 

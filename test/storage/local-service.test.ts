@@ -6,6 +6,7 @@ import { request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { serveCommand } from '../../functions/local/serve-command.ts';
 import { startTestService } from '../support/service.ts';
@@ -54,6 +55,23 @@ describe('rundiff serve', () => {
     }
     second.child.kill('SIGTERM');
     expect(await once(second.child, 'exit')).toEqual([0, null]);
+  });
+
+  it('finishes a request whose client has gone before it closes the table', async () => {
+    const service = await started();
+    const { table } = service.services;
+    const [getMany, client] = [table.getMany.bind(table), new AbortController()];
+    let stopped: Promise<void> | undefined;
+    table.getMany = async (keys) => {
+      client.abort();
+      stopped = service.stop();
+      await Promise.race([stopped, sleep(300)]);
+      return getMany(keys);
+    };
+    const headers = { authorization: `Bearer ${service.adminToken}` };
+    await expect(fetch(`${service.url}/api/tokens`, { headers, signal: client.signal })).rejects.toThrow();
+    await stopped;
+    expect(service.logLines.join()).toContain('"status":200');
   });
 
   it('names a busy port, and lets go of the folder', async () => {
