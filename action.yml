@@ -10,7 +10,7 @@ inputs:
   url:
     description: The service. By default $RUNDIFF_URL.
   token:
-    description: 'An upload token. With none, the job needs the permission `id-token: write`.'
+    description: "An upload token. With none, the job needs the permission `id-token: write`."
   audience:
     description: The audience of the OIDC token. By default rundiff.
   run-id:
@@ -25,7 +25,7 @@ inputs:
     description: Globs of the paths that belong to the host, one to a line.
   enforce-scope:
     description: Whether to fail if the scope is violated or unverified.
-    default: 'false'
+    default: "false"
   secret-env:
     description: Names of variables that hold secret values, beside those whose names say so.
   repos:
