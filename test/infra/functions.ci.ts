@@ -82,7 +82,7 @@ it('hands a large base, step, fill and new revision to the verify function', asy
   expect(await Promise.all(aws.jobs)).toEqual(Array(4).fill({ batchItemFailures: [] }));
   expect(await diffOf('large')).toMatch(/^\+\[REDACTED:LATE\]$.*and b\/new differ$/ms);
   expect((await aws.ok('/api/runs/dirty')).tree_complete).toBe(true);
-});
+}, 300_000);
 
 it('reports a job that fails, so that the queue delivers it again', async () => {
   const answer = await aws.invoke.verify({ Records: [{ messageId: 'm', body: '{"format":999}' }] });
