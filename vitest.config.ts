@@ -1,9 +1,12 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     globalSetup: ['test/support/build.ts'],
+    // Tests spend much of their time waiting for git and for servers, so they need more workers than there are cores.
+    maxWorkers: Math.min(availableParallelism() + 1, 8),
     testTimeout: 120_000,
     hookTimeout: 120_000,
     env: {
