@@ -1,0 +1,60 @@
+// The bodies of all requests, for an edit of three files and for a second machine at the same commit.
+import { KiB } from '../../../shared/limits.ts';
+import { startProxy } from '../../delivery/proxy.ts';
+import type { Machine } from '../../support/machine.ts';
+import { startTestService, type TestService } from '../../support/service.ts';
+import { compared, limited } from '../frame/figures.ts';
+import type { Row } from '../frame/row.ts';
+import { machineWith, realTrees, type Tree } from '../frame/trees.ts';
+import { edit, threeFiles } from './work.ts';
+
+const TASK = 'refs/guild/runs/$RUNDIFF_RUN_ID/tasks/edit';
+
+/** Of the new side only, and each tree once. */
+async function changedBytes(machine: Machine) {
+  const sizes = await machine.sh(`{ git rev-parse ${TASK}/end^{tree}
+    git diff-tree -r -t --no-abbrev ${TASK}/start ${TASK}/end | cut -d' ' -f4; } | git cat-file --batch-check='%(objectsize)'`);
+  return sizes.split('\n').reduce((sum, size) => sum + Number(size), 0);
+}
+
+/** Records one task on a new machine, and checks what the service makes of it. */
+async function record(service: TestService, tree: Tree, run: string) {
+  const proxy = await startProxy(service.url);
+  const env = { RUNDIFF_URL: proxy.url, RUNDIFF_TOKEN: service.adminToken, RUNDIFF_RUN_ID: run };
+  const machine = await machineWith(tree, env);
+  const bytesOf = async (command: string) => {
+    await machine.sh(`${command}; rundiff push --timeout 900`);
+    return proxy.seen.splice(0).reduce((sum, { bytes }) => sum + bytes, 0);
+  };
+  try {
+    const start = await bytesOf('rundiff start; rundiff task start edit');
+    edit(machine, await threeFiles(machine), run);
+    const task = await bytesOf('rundiff task end edit');
+    const { diff } = await service.ok(`/api/runs/${run}/tasks/edit/diff`);
+    if (diff.trimEnd() !== (await machine.sh('git diff --abbrev=7'))) throw new Error(`${run}'s diff is not git's.`);
+    if (!(await service.ok(`/api/runs/${run}`)).tree_complete) throw new Error(`${run}'s tree is not complete.`);
+    return { start, task, changed: await changedBytes(machine) };
+  } finally {
+    machine.destroy();
+    proxy.close();
+  }
+}
+
+export const measure: Row = async function* ({ quick }) {
+  const service = await startTestService();
+  try {
+    for (const tree of realTrees(quick)) {
+      const first = await record(service, tree, `${tree.name}-1`);
+      const what = `Bytes for a 3-file edit, ${tree.label}`;
+      yield {
+        ...compared(what, 'bytes', first.task, { name: 'a bundle of the whole tree', value: first.start }),
+        ...limited(what, 'bytes', first.task, 16 * KiB + first.changed),
+      };
+      const second = await record(service, tree, `${tree.name}-2`);
+      const baseline = { name: "the first machine's", value: first.start + first.task };
+      yield compared(`Bytes from a second machine, ${tree.label}`, 'bytes', second.start + second.task, baseline, 0.01);
+    }
+  } finally {
+    await service.close();
+  }
+};
