@@ -1,5 +1,6 @@
 import type { Route, ServedBy } from './http/route.ts';
 import { type App, serveRoutes } from './http/shell.ts';
+import { auditRoutes } from './routes/audit.ts';
 import { blameRoutes } from './routes/blame.ts';
 import { changeRoutes } from './routes/changes.ts';
 import { downloadRoutes } from './routes/downloads.ts';
@@ -11,6 +12,7 @@ import { runRoutes } from './routes/runs.ts';
 import { secretRoutes } from './routes/secrets.ts';
 import { timelineRoutes } from './routes/timeline.ts';
 import { tokenRoutes } from './routes/tokens.ts';
+import { upkeepRoutes } from './routes/upkeep.ts';
 import { uploadRoutes } from './routes/uploads.ts';
 import type { Services } from './services.ts';
 
@@ -28,6 +30,8 @@ export const ROUTES: readonly Route[] = [
   ...reviewRoutes,
   ...uploadRoutes,
   ...downloadRoutes,
+  ...auditRoutes,
+  ...upkeepRoutes,
 ];
 
 /** The whole API, or the part of it that one Lambda serves. */

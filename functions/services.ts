@@ -26,6 +26,8 @@ export interface Services {
   clock: Clock;
   log: Log;
   settings: Settings;
+  /** Set where this process may delete: `rundiff serve`, and the sweep's own function. */
+  mayDelete?: true;
   /** The SHA-256 of the deployment's first admin token, which is not in the table. */
   adminTokenHash(): Promise<string>;
   /** The registered secrets' version, read together with this request's token. Null if the table has none. */

@@ -15,6 +15,8 @@ interface Access {
   /** Without `ListBucket`, S3 answers 403 for a key that is merely missing. */
   bucket: string[];
   table: string[];
+  /** On the access log's rows alone. */
+  accessLog?: string[];
   index?: string[];
   signingKey?: string[];
   secretsKey?: string[];
@@ -24,19 +26,27 @@ interface Access {
 
 const GET = ['GetObject', 'GetObjectVersion'];
 const PUT = ['PutObject'];
+const HOLD = ['PutObjectLegalHold'];
+const DELETE = ['DeleteObjectVersion'];
+const READ_LOCKS = ['GetObjectRetention', 'GetObjectLegalHold'];
 const RETAIN = ['PutObjectRetention', 'GetObjectRetention'];
+
+const each = (actions: string[], ...folders: string[]): Record<string, string[]> =>
+  Object.fromEntries(folders.map((folder) => [`${folder}/*`, actions]));
 
 const ACCESS: Record<FunctionName, Access> = {
   read: {
-    objects: { '*': GET },
+    // The locks are for the sweep's dry run.
+    objects: { '*': [...GET, ...READ_LOCKS] },
     bucket: ['ListBucket'],
     table: ['GetItem', 'BatchGetItem', 'Query'],
+    accessLog: ['PutItem'],
     index: ['Query'],
     secretsKey: ['Decrypt'],
     adminToken: ['GetSecretValue'],
   },
   ingest: {
-    objects: { '*': GET, 'runs/*': PUT, 'bases/*': PUT, 'derived/*': PUT, 'keys/*': PUT, 'secrets/*': PUT },
+    objects: { '*': [...GET, ...HOLD], ...each(PUT, 'runs', 'bases', 'leans', 'derived', 'keys', 'secrets') },
     locks: { '*': RETAIN },
     bucket: ['ListBucket'],
     table: ['GetItem', 'BatchGetItem', 'Query', 'PutItem', 'UpdateItem'],
@@ -46,7 +56,7 @@ const ACCESS: Record<FunctionName, Access> = {
     queue: ['SendMessage'],
   },
   verify: {
-    objects: { '*': GET, 'runs/*': PUT, 'bases/*': PUT, 'derived/*': PUT, 'keys/*': PUT },
+    objects: { '*': [...GET, ...HOLD], ...each(PUT, 'runs', 'bases', 'leans', 'derived', 'keys') },
     locks: { '*': RETAIN },
     bucket: ['ListBucket'],
     table: ['GetItem', 'Query', 'PutItem'],
@@ -54,9 +64,18 @@ const ACCESS: Record<FunctionName, Access> = {
     queue: ['ReceiveMessage', 'DeleteMessage', 'GetQueueAttributes'],
   },
   sweep: {
-    objects: { '*': ['GetObject'], 'secrets/*': ['DeleteObjectVersion'] },
+    // It cannot delete what shows that a run existed: the keys, the daily indexes and the records of swept runs.
+    objects: {
+      '*': [...GET, ...READ_LOCKS, ...HOLD],
+      ...each([...PUT, ...DELETE], 'runs', 'derived'),
+      ...each(DELETE, 'bases', 'leans', 'secrets'),
+      ...each(PUT, 'index', 'swept', 'keys'),
+    },
+    locks: { '*': ['PutObjectRetention'] },
     bucket: ['ListBucket', 'ListBucketVersions'],
-    table: ['DeleteItem'],
+    table: ['GetItem', 'Query', 'PutItem', 'DeleteItem', 'BatchWriteItem'],
+    index: ['Query'],
+    signingKey: ['Sign', 'GetPublicKey'],
   },
 };
 
@@ -79,6 +98,8 @@ export function grantAccess(role: Role, name: FunctionName, storage: Storage, ha
   }
   allow('s3', access.bucket, bucket.bucketArn);
   allow('dynamodb', access.table, table.tableArn);
+  const ofAccessLog = { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': ['access#*'] } };
+  allow('dynamodb', access.accessLog, table.tableArn, ofAccessLog);
   allow('dynamodb', access.index, `${table.tableArn}/index/gsi1`);
   allow('kms', access.signingKey, storage.signingKey.keyArn);
   // The deployment's own key may protect much else. This reaches only what rundiff itself encrypted.

@@ -50,8 +50,8 @@ export class Rundiff extends Construct {
       maxConcurrency: 50,
       reportBatchItemFailures: true,
     });
-    new Rule(this, 'DailySweep', {
-      schedule: Schedule.rate(Duration.days(1)),
+    new Rule(this, 'Sweep', {
+      schedule: Schedule.rate(Duration.hours(1)),
       targets: [new LambdaFunction(functions.sweep)],
     });
     new Monitoring(this, 'Monitoring', { httpApi, functions, storage, alarmTopic });

@@ -12,10 +12,11 @@ const keyOf = (what: string): { pk: string; sk: string } => ({ pk: `claim#${what
  * Keeps the sweep and writers off one run or base at the same time. Writers share a claim; it lapses by itself, so a
  * crash blocks nobody for long.
  */
-export function claim({ table, clock }: Services, what: string, side: 'sweep' | 'writer'): Promise<boolean> {
+async function claim({ table, clock }: Services, what: string, side: 'sweep' | 'writer'): Promise<boolean> {
   const expires_at = Math.ceil(clock.now().getTime() / 1000) + CLAIM_SECONDS;
-  const isShared = { any: [ROW_IS_NEW, { attribute: 'side', is: '=', value: side } as const] };
-  return table.put({ ...keyOf(what), side, expires_at }, side === 'writer' ? isShared : ROW_IS_NEW);
+  const row = { ...keyOf(what), side, expires_at };
+  if (await table.put(row, ROW_IS_NEW)) return true;
+  return side === 'writer' && table.put(row, { attribute: 'side', is: '=', value: side });
 }
 
 export async function claimForWriting(services: Services, what: string): Promise<void> {
@@ -37,8 +38,9 @@ export async function whileClaimed<T>(
   }
 }
 
-export function runSwept(run: RunId, kind: 'not_found' | 'conflict'): RundiffError {
-  const next =
-    kind === 'conflict' ? 'Use another id: `rundiff push --as NEW_RUN`.' : `/api/swept/${run} has the record.`;
-  return new RundiffError(kind, 'run_swept', `The run ${run} was deleted when its retention ended. ${next}`);
+export function runSwept(run: RunId, asked: 'read' | 'write'): RundiffError {
+  const gone = `The run ${run} was deleted when its retention ended.`;
+  return asked === 'read'
+    ? new RundiffError('not_found', 'run_swept', `${gone} /api/swept/${run} has the signed record.`)
+    : new RundiffError('conflict', 'run_swept', `${gone} Use another id, with \`rundiff push --as NEW_RUN\`.`);
 }

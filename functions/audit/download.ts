@@ -15,8 +15,8 @@ import { mapInWaves } from '../log/in-waves.ts';
 import { Cursors } from '../reads/cursor.ts';
 import type { AnyBundle } from '../runs/shelf.ts';
 import type { Services } from '../services.ts';
-import type { IsLate } from './deadline.ts';
 import { RegisteredSearch } from './late-secrets.ts';
+import type { IsLate } from './time.ts';
 import { type AuditedRun, soundState } from './whole-run.ts';
 
 export const DOWNLOAD_URL_SECONDS = 900;

@@ -9,7 +9,7 @@ import { readDerived, writeDerived } from '../log/derived.ts';
 import { type AnyBundle, areLight, Shelf } from '../runs/shelf.ts';
 import { registeredSecrets } from '../secrets/redactor.ts';
 import type { Services } from '../services.ts';
-import type { IsLate } from './deadline.ts';
+import type { IsLate } from './time.ts';
 
 /** How far the search of one bundle for one set of values has come. */
 interface Progress {

@@ -44,7 +44,7 @@ export async function auditedRun({ services, principal }: Caller, given: string)
   const record = recordOf<RunRecord>(row);
   if (!state && !record) {
     if (principal.remotes) throw runNotFound(id);
-    throw (await services.objects.head(sweptKey(id))) ? runSwept(id, 'not_found') : (damage ?? runNotFound(id));
+    throw (await services.objects.head(sweptKey(id))) ? runSwept(id, 'read') : (damage ?? runNotFound(id));
   }
   const entries = Math.max(row?.log_number ?? -1, state?.head.number ?? -1) + 1;
   if (state) requireWhole(principal, id, timelineOf(state).repositories);

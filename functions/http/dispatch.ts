@@ -1,4 +1,5 @@
 import type { Context } from 'hono';
+import { recordingAccess } from '../audit/access-log.ts';
 import { authenticate } from '../auth/authenticate.ts';
 import { type Principal, requireRun, requireScope } from '../auth/principal.ts';
 import type { Services } from '../services.ts';
@@ -39,7 +40,7 @@ export async function dispatch(route: Route, context: Context<RequestState>): Pr
   const { services, principal } = context.var;
   const request = context.req.raw;
   const url = new URL(request.url);
-  const answer = await route.handle({
+  const call = {
     services,
     principal,
     params: checked('path', route.params, context.req.param()),
@@ -48,6 +49,7 @@ export async function dispatch(route: Route, context: Context<RequestState>): Pr
     body: route.body && checked('body', route.body, await bodyOf(request)),
     request,
     origin: services.settings.publicUrl ?? url.origin,
-  });
+  };
+  const answer = await recordingAccess(route, call, () => route.handle(call));
   return present(route, request, answer);
 }

@@ -2,6 +2,7 @@ import type { BaseRequest } from '../../shared/api/uploads.ts';
 import { baseBundleKey, baseRecordKey } from '../../shared/format/keys.ts';
 import type { BaseRecord } from '../../shared/format/log-entry.ts';
 import { FORMAT } from '../../shared/format/version.ts';
+import { claimForWriting } from '../audit/claims.ts';
 import { offerBase } from '../bases/catalog.ts';
 import { BASE_OPEN_DAYS, openBase } from '../bases/records.ts';
 import { lockAccepted } from '../log/lock.ts';
@@ -14,7 +15,9 @@ import { requireWholeTree } from './whole-tree.ts';
 const DAY_MS = 86_400_000;
 
 async function recordBase(services: Services, shelf: Shelf, { remote, bundle: upload }: BaseRequest): Promise<void> {
-  const opened = await openBundle(shelf, baseBundleKey(remote, upload.sha256), upload);
+  const key = baseBundleKey(remote, upload.sha256);
+  await claimForWriting(services, key);
+  const opened = await openBundle(shelf, key, upload);
   const { commit, prerequisite, inflated_size: _, ...bundle } = opened.stored;
   if (prerequisite) throw badBundle(upload, 'is a base, and must have no prerequisite');
   requireCommit(opened, opened.commit.tree, null);

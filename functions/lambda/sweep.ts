@@ -1,17 +1,26 @@
 import type { Context } from 'aws-lambda';
-import { purgeWithdrawnSecrets } from '../secrets/registry.ts';
+import type { SweepReport } from '../../shared/api/audit.ts';
+import { deadlineIn } from '../audit/time.ts';
+import { sweep } from '../sweep/sweep.ts';
 import { awsServices } from './aws-services.ts';
 
 const shared = awsServices();
+/** Of the function's 15 minutes. */
+const WORK_SECONDS = 12 * 60;
 
-/** Runs daily. It is the only function whose role can delete. */
-export async function handler(_event: unknown, { awsRequestId }: Context): Promise<void> {
-  const services = { ...shared, log: shared.log.with({ request_id: awsRequestId }) };
-  try {
-    services.log.info('swept', { withdrawn_secrets: await purgeWithdrawnSecrets(services) });
-  } catch (error) {
-    services.log.error('sweep_failed', error);
-    // Lambda logs the message of what is thrown, and the first one might quote stored content.
-    throw new Error('The sweep failed. See the sweep_failed line in this log.');
-  }
+/** Runs every hour. It is the only function whose role can delete. `{ "dry_run": true }` only reports. */
+export async function handler(
+  event: { dry_run?: unknown; source?: unknown } | null,
+  { awsRequestId }: Context,
+): Promise<SweepReport> {
+  const services = { ...shared, mayDelete: true as const, log: shared.log.with({ request_id: awsRequestId }) };
+  const options = {
+    dryRun: Boolean(event?.dry_run),
+    onRequest: event?.source !== 'aws.events',
+    isLate: deadlineIn(WORK_SECONDS),
+  };
+  const report = await sweep(services, options).catch((error: unknown) => services.log.error('sweep_failed', error));
+  if (report && (report.dry_run || report.totals.failed === 0)) return report;
+  // Lambda logs the message of what is thrown, and the first one might quote stored content.
+  throw new Error('The sweep failed. See the sweep_failed or not_swept lines in this log.');
 }

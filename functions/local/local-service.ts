@@ -21,6 +21,7 @@ import { claimDataFolder, PrivateFiles } from './data-folder.ts';
 import { openEmbeddedTable } from './embedded-table.ts';
 import { listenOnLoopback, stopListening } from './listen.ts';
 import { type OnClose, openRemoteBucket, openRemoteTable } from './remote-stores.ts';
+import { sweepRegularly } from './sweep-timer.ts';
 
 export interface LocalServiceOptions {
   /** 0 takes any free port. */
@@ -100,6 +101,7 @@ async function start(options: LocalServiceOptions, onClose: OnClose): Promise<Om
     clock,
     log,
     settings,
+    mayDelete: true,
     adminTokenHash,
   };
   if (!(await table.get(VERSION_KEY))) await restoreSecrets(services);
@@ -113,6 +115,8 @@ async function start(options: LocalServiceOptions, onClose: OnClose): Promise<Om
     await Promise.allSettled(underWay);
     await jobs.idle();
   });
+  listener = listenerFor(services, objects);
+  onClose(sweepRegularly(services));
   return { url, adminToken: admin.token, services, idle: () => jobs.idle() };
 }
 

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { acceptedBy } from '../../shared/audit/chain.ts';
 import { RundiffError } from '../../shared/errors.ts';
 import { logKey } from '../../shared/format/keys.ts';
 import { type Actor, type EntryBody, logEntry } from '../../shared/format/log-entry.ts';
@@ -9,6 +10,7 @@ import { firstState, fold } from '../../shared/run/fold.ts';
 import { later } from '../../shared/run/generations.ts';
 import type { RunState } from '../../shared/run/state.ts';
 import { timelineOf } from '../../shared/run/timeline.ts';
+import { guardAgainstSweep, holdNewEntry } from '../audit/guard.ts';
 import { project } from '../runs/project.ts';
 import { type RunRow, runKey } from '../runs/rows.ts';
 import { Shelf } from '../runs/shelf.ts';
@@ -16,7 +18,7 @@ import type { Services } from '../services.ts';
 import { damagedObject } from './damage.ts';
 import { openEntry } from './entries.ts';
 import { loadState, remember, runNotFound } from './load.ts';
-import { acceptedBy, lockAccepted } from './lock.ts';
+import { lockAccepted } from './lock.ts';
 import { signRecord } from './signed-record.ts';
 
 /** Throws to refuse, and gives null where there is nothing to add. It is asked again after each lost race. */
@@ -95,10 +97,13 @@ async function tryToAppend(
   if (entry.type === 'manifest') checkRunLimits(state);
 
   const key = logKey(run, entry.number);
+  await guardAgainstSweep(services, before, entry);
   const retention = await lockAccepted(services, acceptedBy(body));
-  if (await objects.put(key, file, { createOnly: true, retention })) return state;
+  const written = await objects.put(key, file, { createOnly: true, retention });
   // A PUT whose answer was lost fails its own condition when it is repeated.
-  return (await objects.get(key))?.bytes.equals(file) ? state : undefined;
+  if (!written && !(await objects.get(key))?.bytes.equals(file)) return undefined;
+  if (state.hold?.held) await holdNewEntry(services, entry);
+  return state;
 }
 
 function checkRunLimits(state: RunState): void {

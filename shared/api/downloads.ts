@@ -1,5 +1,7 @@
 import * as z from 'zod';
 import * as field from '../format/fields.ts';
+import { nextCursor } from './common.ts';
+import { runSummary } from './runs.ts';
 
 /** Where a manifest stands in its machine's journal. It lets a reader fold the log without the manifest's text. */
 export const manifestOutline = z.object({
@@ -29,6 +31,22 @@ export const downloadQuery = z.object({
   cursor: z.string().optional(),
   include_late_secrets: z.stringbool().default(false).describe('Give URLs for objects with a `late_secret` too.'),
 });
+
+export const periodQuery = z.object({
+  remote: field.remote,
+  since: field.time.describe('With milliseconds, in UTC.'),
+  until: field.time,
+  cursor: z.string().optional(),
+});
+
+export const periodRunsAnswer = z.object({ runs: z.array(runSummary), next_cursor: nextCursor });
+export type PeriodRunsAnswer = z.infer<typeof periodRunsAnswer>;
+
+export const indexesAnswer = z.object({
+  indexes: z.array(z.object({ key: z.string(), record: z.string().describe("The file's two lines.") })),
+  next_cursor: nextCursor,
+});
+export type IndexesAnswer = z.infer<typeof indexesAnswer>;
 
 export const downloadAnswer = z.object({
   entries: field.count.describe("How many entries the run's log had when the first page was given."),

@@ -1,4 +1,5 @@
 import { FILE_PIECE_BYTES, HEADERS, repositoryAddress, runPath } from '../api/addressing.ts';
+import type { Verification } from '../api/audit.ts';
 import type { AgentTrace, BlameAnswer, BlameRange, ChangedFile, Diff, FilesAnswer } from '../api/changes.ts';
 import type { OmittedPath, Page, RepositoryPath } from '../api/common.ts';
 import type { MatchAnswer, MatchRequest, Review, ReviewRequest } from '../api/reviews.ts';
@@ -156,6 +157,11 @@ export class RundiffClient {
 
   match(request: MatchRequest): Promise<MatchAnswer> {
     return this.transport.json<MatchAnswer>('/api/match', 'files', { body: request });
+  }
+
+  /** The service's own check of the run's log and stored checksums, with its seal, hold and retention. */
+  verification(run: string): Promise<Verification> {
+    return this.transport.json<Verification>(`${runPath(run)}/verification`, 'faults');
   }
 
   private list<Key extends string, Item, Answer extends Page<Key, Item>>(

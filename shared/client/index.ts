@@ -1,4 +1,5 @@
 // The package's `rundiff/client` entry. It imports nothing of Node's, so it also runs in a browser.
+export type { Verification } from '../api/audit.ts';
 export type { AgentTrace, BlameAnswer, BlameRange, ChangedFile, Diff, FilesAnswer } from '../api/changes.ts';
 export type { OmittedPath, Page, RepositoryPath } from '../api/common.ts';
 export type { MatchAnswer, MatchedFile, MatchRequest, Review, ReviewRequest } from '../api/reviews.ts';

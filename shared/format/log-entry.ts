@@ -63,8 +63,6 @@ export const logEntry = z.discriminatedUnion('type', [
     type: z.literal('hold'),
     held: z.boolean(),
     reason: field.prose.nullable(),
-    /** The run's own copies of the shared bases that it leans on. */
-    base_copies: z.array(field.storedObject),
   }),
   link.extend({ type: z.literal('seal'), reason: z.enum(['requested', 'idle']) }),
 ]);

@@ -12,6 +12,8 @@ interface Holder {
   /** Absent where the service must not accept the token at all. */
   scopes?: readonly string[];
   limitedTo?: 'another run' | 'another remote';
+  /** A limit that still reaches the scene's run. */
+  within?: 'this run' | 'this remote';
   ownsRun?: boolean;
   /** Valid, but admitted by no rule. */
   unadmitted?: boolean;
@@ -48,9 +50,9 @@ async function everyKindOfToken(): Promise<Record<string, Holder>> {
     'the first admin': { token: service.adminToken, scopes: ['admin'] },
     ...Object.fromEntries(await Promise.all(SCOPES.map(async (scope) => [scope, await made([scope])]))),
     "the run's owner": { token: scene.owner, scopes: ['upload'], ownsRun: true },
-    'for this remote': await made(ALL_BUT_ADMIN, { remotes: [REMOTE] }),
+    'for this remote': { ...(await made(ALL_BUT_ADMIN, { remotes: [REMOTE] })), within: 'this remote' },
     'for another remote': { ...(await made(ALL_BUT_ADMIN, { remotes: [`${REMOTE}2`] })), limitedTo: 'another remote' },
-    'for this run': await made(ALL_BUT_ADMIN, { run_id: RUN }),
+    'for this run': { ...(await made(ALL_BUT_ADMIN, { run_id: RUN })), within: 'this run' },
     'for another run': { ...(await made(ALL_BUT_ADMIN, { run_id: 'other' })), limitedTo: 'another run' },
     "for this run's agent": await made(['upload'], { agent_id: 'the-agent' }),
     'exchanged for this run by another machine': await exchanged(RUN),
@@ -69,11 +71,14 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([service.close(), issuer.close()]));
 
-function expectedOutcome({ needs, about }: Row, { scopes, limitedTo, ownsRun, unadmitted }: Holder) {
+function expectedOutcome({ needs, about }: Row, { scopes, limitedTo, within, ownsRun, unadmitted }: Holder) {
   if (needs === 'nothing') return 'served';
   if (!scopes) return unadmitted ? 403 : 401;
   if (needs !== 'a token' && ![needs, 'admin'].flat().some((scope) => scopes.includes(scope))) return 403;
   if (about === 'own run') return ownsRun ? 'served' : 403;
+  if (about === 'everything') return limitedTo || within ? 403 : 'served';
+  if (about === 'a remote') return limitedTo || within === 'this run' ? 403 : 'served';
+  if (about === 'swept run') return limitedTo === 'another run' ? 403 : 'served';
   if (!about || !limitedTo) return 'served';
   if (about === 'runs') return 'served without the run';
   return limitedTo === 'another run' ? 403 : 'as for an unknown run';
@@ -82,6 +87,7 @@ function expectedOutcome({ needs, about }: Row, { scopes, limitedTo, ownsRun, un
 async function outcome(route: string, { token }: Holder) {
   const { status, body } = await ask(scene, route, token);
   const text = JSON.stringify(body);
+  if (body?.code && body.code === ROUTE_TABLE[route].orCode) return 'served';
   if (status < 300)
     return ROUTE_TABLE[route].about !== 'runs' || TELLTALES.test(text) ? 'served' : 'served without the run';
   // A refusal may repeat what the request named, and nothing else.

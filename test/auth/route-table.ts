@@ -7,8 +7,11 @@ export interface Row {
   /**
    * `run`: a token for another run is refused, and one for another remote finds no such run.
    * `own run`: only the run's owner is served. `runs`: it names the run only to tokens that reach it.
+   * `a remote`: not for a token that is bound to a run or to other remotes. `everything`: only for one with no limits.
    */
-  about?: 'run' | 'own run' | 'runs';
+  about?: 'run' | 'own run' | 'runs' | 'swept run' | 'a remote' | 'everything';
+  /** What a caller who is admitted may be told instead, since the scene or the deployment has nothing to give. */
+  orCode?: string;
   /** What a request that succeeds needs, beyond the scene's names in its path. */
   request?(scene: Scene): Sample | Promise<Sample>;
 }
@@ -26,6 +29,11 @@ const uploads = (last: string): Row => ({
   about: 'own run',
   request: ({ sent }) => ({ body: sent(last) }),
 });
+const DOWNLOADS: Row = { needs: 'download', about: 'run' };
+const AUDITS: Row = { needs: 'audit', about: 'run' };
+const PERIOD = { remote: REMOTE, since: '2000-01-01T00:00:00.000Z', until: '3000-01-01T00:00:00.000Z' };
+const READS_PERIOD: Row = { needs: 'download', about: 'a remote', request: () => ({ query: PERIOD }) };
+const INVENTORY = { inventory_sha256: '0'.repeat(64) };
 const NEW_TOKEN = { scopes: ['read'] };
 const NEW_SECRET = { name: 'KEY', value: 'a value to hide' };
 const removes = (route: string, body: object): Row => ({
@@ -89,7 +97,22 @@ export const ROUTE_TABLE: Record<string, Row> = {
     request: ({ blob }) => ({ body: { remote: REMOTE, runs: [RUN], files: [{ path: 'new.txt', blob }] } }),
   },
 
-  'GET /api/runs/{id}/download': { needs: 'download', about: 'run' },
+  'GET /api/runs/{id}/download': DOWNLOADS,
+  'POST /api/runs/{id}/statement': DOWNLOADS,
+  'POST /api/runs/{id}/exports': { ...DOWNLOADS, request: () => ({ body: INVENTORY }) },
+  'GET /api/period/runs': READS_PERIOD,
+  'GET /api/period/indexes': READS_PERIOD,
+  'POST /api/period/exports': { ...READS_PERIOD, request: () => ({ body: { ...PERIOD, ...INVENTORY } }) },
+  'GET /api/swept/{id}': { needs: ['download', 'audit'], about: 'swept run', orCode: 'not_swept' },
+  'GET /api/runs/{id}/verification': { needs: ['read', 'audit'], about: 'run' },
+  'GET /api/runs/{id}/access': AUDITS,
+  'GET /api/access': { needs: 'audit', about: 'everything', request: () => ({ query: { token: 'admin' } }) },
+  'GET /api/sweep': { needs: 'admin' },
+  'POST /api/sweep': { needs: 'admin', orCode: 'sweep_is_scheduled' },
+  'POST /api/reindex': { needs: 'admin' },
+  'PUT /api/runs/{id}/hold': AUDITS,
+  'DELETE /api/runs/{id}/hold': AUDITS,
+  'POST /api/runs/{id}/seal': AUDITS,
 };
 
 /** Asks a row's route about the scene's run, or about another. A null token sends none. */

@@ -106,9 +106,10 @@ it('redacts a value registered later, and sweeps it away once it is withdrawn', 
   expect(await diffOf(RUN)).toBe(scene.diff);
 });
 
-it.each(Object.entries(ROUTE_TABLE))('answers %s', async (route, { about }) => {
+it.each(Object.entries(ROUTE_TABLE))('answers %s', async (route, { about, orCode }) => {
   const { status, body } = await ask(scene, route, about === 'own run' ? scene.owner : aws.adminToken);
-  expect(status, JSON.stringify(body)).toBeLessThan(300);
+  if (orCode) expect(body.code).toBe(orCode);
+  else expect(status, JSON.stringify(body)).toBeLessThan(300);
 });
 
 it('logs JSON lines with request ids, and no content or token', () => {

@@ -13,7 +13,8 @@ it("lists exactly the service's and the client's error codes in docs/api.md", ()
     fs.readdirSync(new URL(folder, root), { recursive: true }).map((name) => `${folder}/${name}`),
   );
   const thrown = sources
-    .filter((file) => file.endsWith('.ts'))
+    // Those of shared/audit are a verification's findings, not errors.
+    .filter((file) => file.endsWith('.ts') && !file.startsWith('shared/audit/'))
     .flatMap((file) => [...read(file).matchAll(CODE)].map(([, code]) => code));
   const [, errors] = read('docs/api.md').split('\n## Errors\n');
   const listed = errors

@@ -1,0 +1,111 @@
+import * as z from 'zod';
+import { FAULT_CODES } from '../audit/fault.ts';
+import * as field from '../format/fields.ts';
+import { count, nextCursor, time } from './common.ts';
+
+const fault = z.object({ file: z.string(), code: z.enum(FAULT_CODES), problem: z.string() }).meta({ id: 'Fault' });
+
+export const protection = z.object({
+  seal: z.object({ at: time, by: z.string(), reason: z.enum(['requested', 'idle']) }).nullable(),
+  hold: z.object({ at: time, by: z.string(), reason: z.string().nullable() }).nullable(),
+  retention: z
+    .object({ mode: z.enum(['governance', 'compliance']), until: time })
+    .nullable()
+    .describe('Null where runs are kept for ever'),
+});
+
+export type Protection = z.infer<typeof protection>;
+
+export const verification = protection
+  .extend({
+    status: z.enum(['verified', 'failed', 'partial']).describe('`partial`: time ran out, with no fault so far'),
+    checked_at: time,
+    entries: count,
+    entries_checked: count,
+    objects_checked: count,
+    key_ids: z.array(z.string()),
+    tree_complete: z.boolean(),
+    faults: z.array(fault),
+    faults_total: count,
+  })
+  .meta({ id: 'Verification' });
+export type Verification = z.infer<typeof verification>;
+
+export const resumable = z.object({ cursor: z.string().optional().describe('The `next_cursor` of the last answer') });
+export const holdRequest = resumable.extend({ reason: z.string().min(1).max(2000).optional() });
+
+export const protectionAnswer = protection.extend({
+  next_cursor: nextCursor.describe('The entry is written. Where this is not null, repeat with it to lock the rest now'),
+});
+export type ProtectionAnswer = z.infer<typeof protectionAnswer>;
+
+export const ACCESS_ACTIONS = [
+  'diff',
+  'file',
+  'blame',
+  'download',
+  'export',
+  'review',
+  'seal',
+  'hold',
+  'release',
+  'token_created',
+  'token_revoked',
+  'secret_registered',
+  'secret_withdrawn',
+  'sweep',
+  'reindex',
+] as const;
+
+export const accessEvent = z
+  .object({
+    at: time,
+    action: z.enum(ACCESS_ACTIONS),
+    token: z.string().describe("The token's id, `admin`, or an issuer and subject"),
+    name: z.string(),
+    run_id: z.string().nullable(),
+    details: z.record(z.string(), z.string()).describe('What was asked for: repository, path, call_id and the like'),
+    refused: z.string().nullable().describe("The error's code, where the request failed"),
+  })
+  .meta({ id: 'AccessEvent' });
+export type AccessEvent = z.infer<typeof accessEvent>;
+
+export const accessAnswer = z.object({ events: z.array(accessEvent), next_cursor: nextCursor });
+export type AccessAnswer = z.infer<typeof accessAnswer>;
+
+export const SWEEP_ACTIONS = [
+  'indexed',
+  'sealed',
+  'locked',
+  'run_deleted',
+  'upload_deleted',
+  'base_deleted',
+  'kept',
+  'failed',
+] as const;
+
+export const sweepReport = z
+  .object({
+    dry_run: z.boolean(),
+    finished: z.boolean().describe('False where time ran out. The next sweep goes on from there'),
+    totals: z.record(z.enum(SWEEP_ACTIONS), count),
+    actions: z
+      .array(z.object({ action: z.enum(SWEEP_ACTIONS), subject: z.string(), reason: z.string().nullable() }))
+      .describe('The first 1,000'),
+  })
+  .meta({ id: 'SweepReport' });
+export type SweepReport = z.infer<typeof sweepReport>;
+
+export const reindexAnswer = z.object({
+  runs: count,
+  bases: count,
+  secrets: count,
+  failed: z.array(z.object({ subject: z.string(), error: z.string() })),
+  next_cursor: nextCursor,
+});
+export type ReindexAnswer = z.infer<typeof reindexAnswer>;
+
+export const exportRequest = z.object({ inventory_sha256: field.sha256 });
+/** A signed record's two lines, byte for byte. */
+export const signedAnswer = z.object({ record: z.string() });
+export type SignedAnswer = z.infer<typeof signedAnswer>;
