@@ -1,0 +1,37 @@
+import { parseRunId } from '../../../shared/ids.ts';
+import { accessEvents } from '../../audit/administer.ts';
+import { defineCommand, JSON_FLAG, SERVICE_SETTINGS, usageError } from '../command.ts';
+
+export default defineCommand({
+  summary: 'List who read, downloaded, reviewed or held a run, or what one token did.',
+  description: `With neither RUN nor --token-id, it lists the changes to tokens and secrets. It needs the audit scope.`,
+  args: ['[RUN]'],
+  settings: SERVICE_SETTINGS,
+  flags: {
+    'token-id': { value: 'ID', help: 'Only this token, by its id in `rundiff token list`.' },
+    since: { value: 'TIME', help: 'From this date or time.' },
+    until: { value: 'TIME', help: 'Up to this date or time.' },
+    limit: { value: 'N', help: 'The most to list, newest first. Default: 100.' },
+    ...JSON_FLAG,
+  },
+  examples: ['rundiff access fix-login-1', 'rundiff access --token-id admin --since 2026-01-01'],
+  async run({ args: [run], flags, settings, out }) {
+    const limit = Number(flags.limit ?? 100);
+    if (!Number.isInteger(limit) || limit < 1) throw usageError('--limit takes a whole number from 1 up.');
+    const options = { tokenId: flags['token-id'], since: flags.since, until: flags.until, limit: limit + 1 };
+    const found = await accessEvents(settings, run === undefined ? undefined : parseRunId(run), options);
+    const events = found.slice(0, limit);
+    if (found.length > limit) out.progress(`These are the newest ${limit}. Give --limit for more.`);
+    if (flags.json) return out.json({ events });
+    if (events.length === 0) out.progress('Nothing is recorded.');
+    out.table(
+      events.map(({ at, action, name, token, run_id, details, refused }) => [
+        at,
+        refused ? `${action} (${refused})` : action,
+        name === token ? name : `${name} (${token})`,
+        run_id ?? '',
+        Object.entries(details).map((pair) => pair.join('=')).join(' '),
+      ]),
+    );
+  },
+});

@@ -1,0 +1,63 @@
+import type { AccessEvent, Protection } from '../../shared/api/audit.ts';
+import * as administer from '../audit/administer.ts';
+import * as exporting from '../audit/export.ts';
+import { keysIn } from '../audit/keys.ts';
+import { periodOf } from '../audit/period.ts';
+import type { VerifyResult } from '../audit/report.ts';
+import * as exported from '../audit/verify-export.ts';
+import * as stored from '../audit/verify-stored.ts';
+import { runIdOf } from '../read/open-source.ts';
+import { type RundiffOptions, settingsFrom } from './options.ts';
+
+export interface VerifyOptions extends Omit<stored.VerifyOptions, 'keys'> {
+  /** The public keys to trust, in PEM form. */
+  keys?: readonly string[] | undefined;
+}
+
+const withKeys = (options: VerifyOptions): stored.VerifyOptions => ({
+  ...options,
+  keys: options.keys?.flatMap((pem) => keysIn(pem, 'A given key')),
+});
+
+/** Closes the run to new checkpoints. */
+export async function seal(run: RundiffOptions): Promise<Protection> {
+  const settings = settingsFrom(run);
+  return administer.sealRun(settings, runIdOf(settings, undefined));
+}
+
+/** Places a legal hold on the run, or lifts it. */
+export async function hold(run: RundiffOptions, options: administer.HoldOptions = {}): Promise<Protection> {
+  const settings = settingsFrom(run);
+  return administer.holdRun(settings, runIdOf(settings, undefined), options);
+}
+
+export async function exportRun(run: RundiffOptions, options: exporting.ExportOptions): Promise<exporting.ExportResult> {
+  const settings = settingsFrom(run);
+  return exporting.exportRun(settings, runIdOf(settings, undefined), options);
+}
+
+/** The remote's runs that began from `since` up to, but not including, `until`. */
+export async function exportPeriod(
+  service: RundiffOptions,
+  period: { remote: string; since: string; until: string },
+  options: exporting.ExportOptions,
+): Promise<exporting.ExportResult> {
+  return exporting.exportPeriod(settingsFrom(service), periodOf(period), options);
+}
+
+/** Checks what the service stores of the run. A fault is in the result, and is not thrown. */
+export async function verifyRun(run: RundiffOptions, options: VerifyOptions = {}): Promise<VerifyResult> {
+  const settings = settingsFrom(run);
+  return stored.verifyRun(settings, runIdOf(settings, undefined), withKeys(options));
+}
+
+/** The same for an export, with no service. */
+export async function verifyExport(dir: string, options: VerifyOptions = {}): Promise<VerifyResult> {
+  return exported.verifyExport(dir, withKeys(options));
+}
+
+/** Who looked, newest first: at the run that `runId` names, or with the token that `tokenId` does. */
+export async function accessLog(service: RundiffOptions, options: administer.AccessOptions = {}): Promise<AccessEvent[]> {
+  const settings = settingsFrom(service);
+  return administer.accessEvents(settings, settings.runId ?? undefined, options);
+}
