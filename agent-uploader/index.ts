@@ -1,4 +1,6 @@
 // The package's main entry. Whatever is exported here must keep working for ever.
+
+export type { AccessEvent, Protection } from '../shared/api/audit.ts';
 export { type ErrorKind, RundiffError } from '../shared/errors.ts';
 export type { ApplyOptions } from './act/apply/apply.ts';
 export type { MergeOptions } from './act/apply/merge.ts';
@@ -10,11 +12,24 @@ export type { TestOptions, TestResult } from './act/testing/test.ts';
 export type { ActOptions, ActResult, Preview } from './act/types.ts';
 export type { RedoOptions, UndoOptions } from './act/undo.ts';
 export type { AddedWorktree, CollectedPatch } from './act/worktree.ts';
+export type { AccessOptions, HoldOptions } from './audit/administer.ts';
+export type { ExportOptions, ExportResult } from './audit/export.ts';
+export type { VerifyResult } from './audit/report.ts';
 export type { DeliveryProgress } from './delivery/progress.ts';
 export type { PruneOptions, PruneResult } from './delivery/prune.ts';
 export type { FolderResult, PushResult } from './delivery/push.ts';
 export type { RunStatus as DeliveryStatus } from './delivery/status.ts';
 export * from './library/act.ts';
+export {
+  accessLog,
+  exportPeriod,
+  exportRun,
+  hold,
+  seal,
+  type VerifyOptions,
+  verifyExport,
+  verifyRun,
+} from './library/audit.ts';
 export { type PushOptions, prune, push, pushFromDir, pushToDir, status } from './library/deliver.ts';
 export type { RundiffOptions } from './library/options.ts';
 export { diff, match, review, runs, show } from './library/read.ts';

@@ -1,10 +1,21 @@
-import type { AccessAnswer, AccessEvent, Protection, ProtectionAnswer, ReindexAnswer, SweepReport } from '../../shared/api/audit.ts';
+import type {
+  AccessAnswer,
+  AccessEvent,
+  Protection,
+  ProtectionAnswer,
+  ReindexAnswer,
+  SweepReport,
+} from '../../shared/api/audit.ts';
 import type { Call } from '../../shared/client/transport.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { Remote } from '../download/remote.ts';
 import type { Settings } from '../settings/settings.ts';
 
-async function protect(settings: Settings, path: string, call: (cursor: string | undefined) => Call): Promise<Protection> {
+async function protect(
+  settings: Settings,
+  path: string,
+  call: (cursor: string | undefined) => Call,
+): Promise<Protection> {
   const remote = new Remote(settings);
   for (let cursor: string | undefined; ; ) {
     const { next_cursor, ...protection } = await remote.call<ProtectionAnswer>(path, 'seal', call(cursor));
@@ -38,7 +49,10 @@ export interface ReindexOptions {
 
 export type ReindexResult = Omit<ReindexAnswer, 'next_cursor'>;
 
-export async function reindexService(settings: Settings, { cursor, onProgress }: ReindexOptions): Promise<ReindexResult> {
+export async function reindexService(
+  settings: Settings,
+  { cursor, onProgress }: ReindexOptions,
+): Promise<ReindexResult> {
   const remote = new Remote(settings);
   const total: ReindexResult = { runs: 0, bases: 0, secrets: 0, failed: [] };
   for (let next = cursor; ; ) {
@@ -65,11 +79,18 @@ export interface AccessOptions {
 }
 
 /** Newest first. With neither a run nor a token, the changes to tokens and secrets. */
-export async function accessEvents(settings: Settings, run: RunId | undefined, options: AccessOptions): Promise<AccessEvent[]> {
+export async function accessEvents(
+  settings: Settings,
+  run: RunId | undefined,
+  options: AccessOptions,
+): Promise<AccessEvent[]> {
   const { tokenId, since, until, limit = 100 } = options;
   const query = { token: run ? undefined : tokenId, since, until, limit: Math.min(limit, 200) };
   const events: AccessEvent[] = [];
-  for await (const page of new Remote(settings).pages<AccessAnswer>(run ? `/api/runs/${run}/access` : '/api/access', query)) {
+  for await (const page of new Remote(settings).pages<AccessAnswer>(
+    run ? `/api/runs/${run}/access` : '/api/access',
+    query,
+  )) {
     events.push(...page.events.filter(({ token }) => tokenId === undefined || token === tokenId));
     if (events.length >= limit) break;
   }

@@ -1,28 +1,37 @@
 import { join } from 'node:path';
-import { examineRecord, sha256Of } from '../../shared/audit/signed.ts';
 import { changed, missing } from '../../shared/audit/fault.ts';
+import { examineRecord, sha256Of } from '../../shared/audit/signed.ts';
 import { dailyIndex, type ExportRecord, type Period, sweptRecord } from '../../shared/format/audit-records.ts';
 import { dailyIndexKey, logKey, sweptKey } from '../../shared/format/keys.ts';
 import type { RunId } from '../../shared/ids.ts';
 import type { PublicKey } from '../../shared/signing.ts';
 import { readIfFile } from '../download/records.ts';
-import { isWithin } from './period.ts';
 import { FILES, recordFile } from './layout.ts';
+import { isWithin } from './period.ts';
 import type { Findings } from './report.ts';
 
 /** Walks the remote's indexes back from the latest, and looks for each of the period's runs that they list. */
-export function checkPeriod(dir: string, period: Period, latest: ExportRecord['latest_index'], keys: readonly PublicKey[], findings: Findings): void {
+export function checkPeriod(
+  dir: string,
+  period: Period,
+  latest: ExportRecord['latest_index'],
+  keys: readonly PublicKey[],
+  findings: Findings,
+): void {
   const read = (key: string): Buffer | undefined => readIfFile(join(dir, recordFile(key)));
-  const absent = (run: string, problem: string): void => findings.add({ file: recordFile(`runs/${run}`), code: 'run_missing', problem });
+  const absent = (run: string, problem: string): void =>
+    findings.add({ file: recordFile(`runs/${run}`), code: 'run_missing', problem });
   const swept = new Set<string>();
 
   function checkRun(run: RunId, head: { number: number; sha256: string }, index: string): void {
     const entry = read(logKey(run, head.number));
     const record = entry ? undefined : read(sweptKey(run));
     if (entry) {
-      if (sha256Of(entry) !== head.sha256) findings.add(changed(recordFile(logKey(run, head.number)), `is not the entry that ${index} lists`));
+      if (sha256Of(entry) !== head.sha256)
+        findings.add(changed(recordFile(logKey(run, head.number)), `is not the entry that ${index} lists`));
     } else if (record) {
-      if (findings.take(examineRecord(recordFile(sweptKey(run)), record, sweptRecord, keys))?.run_id === run) swept.add(run);
+      if (findings.take(examineRecord(recordFile(sweptKey(run)), record, sweptRecord, keys))?.run_id === run)
+        swept.add(run);
       else absent(run, 'is missing, and the record of its deletion is not sound');
     } else if (read(logKey(run, 0))) findings.add(missing(recordFile(logKey(run, head.number))));
     else absent(run, 'is missing, though a signed index lists it and no record says that it was swept');
@@ -33,10 +42,15 @@ export function checkPeriod(dir: string, period: Period, latest: ExportRecord['l
     const [file, bytes] = [recordFile(link.key), read(link.key)];
     const index = findings.take(examineRecord(file, bytes, dailyIndex, keys));
     if (!index || !bytes) break;
-    if (sha256Of(bytes) !== link.sha256) findings.add({ file, code: 'broken_chain', problem: 'is not the index that the one after it names' });
+    if (sha256Of(bytes) !== link.sha256)
+      findings.add({ file, code: 'broken_chain', problem: 'is not the index that the one after it names' });
     for (const { id, started_at, head } of index.runs) if (isWithin(period, started_at)) checkRun(id, head, file);
-    link = index.previous && { key: dailyIndexKey(period.remote, index.previous.day, index.number - 1), sha256: index.previous.sha256 };
+    link = index.previous && {
+      key: dailyIndexKey(period.remote, index.previous.day, index.number - 1),
+      sha256: index.previous.sha256,
+    };
   }
   findings.swept.push(...swept);
-  for (const run of readIfFile(join(dir, FILES.leftOut))?.toString().match(/.+/g) ?? []) absent(run, 'was left out of the export: runs.csv says why');
+  for (const run of readIfFile(join(dir, FILES.leftOut))?.toString().match(/.+/g) ?? [])
+    absent(run, 'was left out of the export: runs.csv says why');
 }

@@ -12,9 +12,11 @@ import type { RunState } from '../../shared/run/state.ts';
 import type { BundleSet } from '../download/bundle-set.ts';
 import { servesWithheld } from '../download/records.ts';
 
-const shown = ({ files_changed, insertions, deletions }: Diffstat): string => `${files_changed} files +${insertions} -${deletions}`;
+const shown = ({ files_changed, insertions, deletions }: Diffstat): string =>
+  `${files_changed} files +${insertions} -${deletions}`;
 
-export const isDamage = (error: unknown): boolean => hasCode(error, 'corrupt_bundle', 'missing_object', 'limit_exceeded');
+export const isDamage = (error: unknown): boolean =>
+  hasCode(error, 'corrupt_bundle', 'missing_object', 'limit_exceeded');
 
 /** That the log ends where the service said, and that nothing which it serves was withheld. */
 export function checkHead(state: RunState, { run_id, head, machines }: Attested): Fault | undefined {
@@ -32,10 +34,23 @@ export function neverArrived(file: string, leg: Leg): Fault {
 }
 
 /** That every tree of the leg is all there. `seen` holds objects already known to be. */
-export async function checkTrees(file: string, leg: Leg, objects: BundleSet, seen: Set<ObjectId>): Promise<Fault | undefined> {
-  const incomplete = (lack: string): Fault => ({ file, code: 'tree_incomplete', problem: `has an incomplete tree in ${leg.first.repository}: ${lack}` });
+export async function checkTrees(
+  file: string,
+  leg: Leg,
+  objects: BundleSet,
+  seen: Set<ObjectId>,
+): Promise<Fault | undefined> {
+  const incomplete = (lack: string): Fault => ({
+    file,
+    code: 'tree_incomplete',
+    problem: `has an incomplete tree in ${leg.first.repository}: ${lack}`,
+  });
   try {
-    for await (const { id, type } of reachableObjects(objects, leg.checkpoints.map(({ tree_sha }) => tree_sha), seen)) {
+    for await (const { id, type } of reachableObjects(
+      objects,
+      leg.checkpoints.map(({ tree_sha }) => tree_sha),
+      seen,
+    )) {
       if (type === 'blob' && objects.index.find(id)?.type !== 'blob') return incomplete(`the blob ${id} is missing`);
     }
     return undefined;
@@ -57,7 +72,11 @@ export async function checkDiffstats(file: string, { checkpoints }: Leg, objects
       faults.push({ file, code: 'wrong_diffstat', problem });
     } catch (error) {
       if (!isDamage(error)) throw error;
-      faults.push({ file, code: 'tree_incomplete', problem: `cannot give the change of checkpoint ${id}: ${messageOf(error)}` });
+      faults.push({
+        file,
+        code: 'tree_incomplete',
+        problem: `cannot give the change of checkpoint ${id}: ${messageOf(error)}`,
+      });
     }
   }
   return faults;

@@ -62,7 +62,11 @@ export class ExportFolder {
     const written = new Set(begun?.toString().split('\n'));
     const foreign = names.find((name) => name !== FILES.partial && !written.has(name));
     if (foreign !== undefined) {
-      throw new RundiffError('failed', 'folder_not_empty', `${join(dir, foreign)} is no part of the unfinished export. Move it away.`);
+      throw new RundiffError(
+        'failed',
+        'folder_not_empty',
+        `${join(dir, foreign)} is no part of the unfinished export. Move it away.`,
+      );
     }
     for (const name of names) if (name !== FILES.partial) rmSync(join(dir, name), { recursive: true });
   }
@@ -78,12 +82,20 @@ export class ExportFolder {
     const statement = Buffer.from(`${JSON.stringify(envelope)}\n`);
     const keys = await remote.keys();
     const { record, fault } = examineStatement(statementFile(id), statement, keys);
-    if (fault || !record) throw new RundiffError('corrupt', 'corrupt_bundle', `The service's statement ${fault?.problem}.`);
+    if (fault || !record)
+      throw new RundiffError('corrupt', 'corrupt_bundle', `The service's statement ${fault?.problem}.`);
     this.note(FILES.partial);
-    const { files, records } = await fetchRecords(remote, id, { ...options, dir: this.downloads, keys, count: record.head.number + 1 });
+    const { files, records } = await fetchRecords(remote, id, {
+      ...options,
+      dir: this.downloads,
+      keys,
+      count: record.head.number + 1,
+    });
     const run = new DownloadedRun(files, records);
     const repositories = exportedOf(run.timeline, 'remote' in this.of ? this.of.remote : undefined);
-    await run.fetch(repositories.flatMap((one) => one.legs.flatMap((leg) => [...(treeBundlesOf(one, leg) ?? []), ...stepsOf(leg)])));
+    await run.fetch(
+      repositories.flatMap((one) => one.legs.flatMap((leg) => [...(treeBundlesOf(one, leg) ?? []), ...stepsOf(leg)])),
+    );
 
     this.write(statementFile(id), statement);
     for (const entry of records.entries) {
@@ -111,7 +123,9 @@ export class ExportFolder {
     this.write(FILES.note, noteFor(of, someRun));
     const inventory = await inventoryOf(this.dir);
     const path = 'run_id' in of ? `/api/runs/${of.run_id}/exports` : '/api/period/exports';
-    const { record } = await remote.call<SignedAnswer>(path, 'record', { body: { ...of, inventory_sha256: sha256Of(inventory) } });
+    const { record } = await remote.call<SignedAnswer>(path, 'record', {
+      body: { ...of, inventory_sha256: sha256Of(inventory) },
+    });
     this.write(FILES.inventory, inventory);
     this.write(FILES.exportRecord, record);
     rmSync(this.downloads, { recursive: true });
@@ -124,7 +138,8 @@ export class ExportFolder {
       return;
     }
     const source = new BundleSet();
-    for (const { key } of [...(treeBundlesOf(repository, leg) ?? []), ...stepsOf(leg)]) await source.add(pathOfKey(this.downloads, key));
+    for (const { key } of [...(treeBundlesOf(repository, leg) ?? []), ...stepsOf(leg)])
+      await source.add(pathOfKey(this.downloads, key));
 
     const shelf = this.shelves.get(folder) ?? { count: 0, seen: new Set<ObjectId>(), tip: null };
     this.shelves.set(folder, shelf);
@@ -135,7 +150,9 @@ export class ExportFolder {
     // Naming the bundle before it makes git say so when they are fetched out of order.
     const header = { prerequisites: shelf.tip ? [shelf.tip] : [], refs: refsOf(run.timeline, repository, commits) };
     const name = `${folder}/${String(++shelf.count).padStart(6, '0')}-${run.state.id}.bundle`;
-    await repack(source, header, ids, this.place(name), (done, total) => this.options.onProgress?.({ phase: 'packing', done, total }));
+    await repack(source, header, ids, this.place(name), (done, total) =>
+      this.options.onProgress?.({ phase: 'packing', done, total }),
+    );
     shelf.tip = commits.get(leg.first) ?? null;
   }
 

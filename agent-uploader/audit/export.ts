@@ -33,10 +33,14 @@ export interface ExportResult {
 /** These concern one run, and do not cost the others their export. */
 const OF_ONE_RUN = ['late_secret', 'corrupt_bundle', 'wrong_remote', 'run_not_found'];
 
-
 export async function exportRun(settings: Settings, run: RunId, options: ExportOptions): Promise<ExportResult> {
   try {
-    const folder = new ExportFolder(new Remote(settings, options.signal), resolve(settings.cwd, options.out), { run_id: run }, options);
+    const folder = new ExportFolder(
+      new Remote(settings, options.signal),
+      resolve(settings.cwd, options.out),
+      { run_id: run },
+      options,
+    );
     const exported = await folder.add(run);
     await folder.finish(run);
     return { dir: folder.dir, runs: [exported], swept: [], left_out: [] };
@@ -98,7 +102,11 @@ async function writePeriod(remote: Remote, folder: ExportFolder, period: Period)
 export async function exportPeriod(settings: Settings, period: Period, options: ExportOptions): Promise<ExportResult> {
   const remote = new Remote(settings, options.signal);
   try {
-    return await writePeriod(remote, new ExportFolder(remote, resolve(settings.cwd, options.out), period, options), period);
+    return await writePeriod(
+      remote,
+      new ExportFolder(remote, resolve(settings.cwd, options.out), period, options),
+      period,
+    );
   } catch (error) {
     throw explainDiskError(error);
   }

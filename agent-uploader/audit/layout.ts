@@ -55,12 +55,17 @@ export function commitsOf({ trees }: Repository, leg: Leg): Map<Checkpoint, Obje
 }
 
 /** The refs of these checkpoints: each by its id, and by the names that the agent's clone had for it. */
-export function refsOf({ state, tasks }: Timeline, repository: Repository, commits: Map<Checkpoint, ObjectId>): BundleRef[] {
+export function refsOf(
+  { state, tasks }: Timeline,
+  repository: Repository,
+  commits: Map<Checkpoint, ObjectId>,
+): BundleRef[] {
   const named: [string, Checkpoint | null][] = [
     ['start', repository.first],
     ['end', repository.latest],
   ];
-  for (const { call_id, start, end } of tasks) named.push([`tasks/${call_id}/start`, start], [`tasks/${call_id}/end`, end]);
+  for (const { call_id, start, end } of tasks)
+    named.push([`tasks/${call_id}/start`, start], [`tasks/${call_id}/end`, end]);
   for (const checkpoint of commits.keys()) named.push([`checkpoints/${checkpoint.id}`, checkpoint]);
   return named.flatMap(([name, checkpoint]) => {
     const id = checkpoint && commits.get(checkpoint);

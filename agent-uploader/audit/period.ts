@@ -9,7 +9,8 @@ const wrong = (message: string): RundiffError => new RundiffError('invalid', 'us
 function momentOf(name: string, text: string): string {
   const day = MOMENT.exec(text)?.[1];
   // Date reads 31 February as a day in March.
-  if (day && !Number.isNaN(Date.parse(text)) && new Date(day).toISOString().startsWith(day)) return new Date(text).toISOString();
+  if (day && !Number.isNaN(Date.parse(text)) && new Date(day).toISOString().startsWith(day))
+    return new Date(text).toISOString();
   throw wrong(`${name} takes a date such as 2026-01-01, or a time such as 2026-01-01T09:00:00Z.`);
 }
 
@@ -17,9 +18,14 @@ function momentOf(name: string, text: string): string {
 export function periodOf({ remote, since, until }: Period): Period {
   if (remote.endsWith('/*')) throw wrong('An export is of one remote. Name it in full, as in github.com/acme/app.');
   const isUrl = /^[^/]*[@]|^\w+:\/\//.test(remote);
-  const period = { remote: (isUrl && normalizeRemote(remote)) || remote, since: momentOf('since', since), until: momentOf('until', until) };
+  const period = {
+    remote: (isUrl && normalizeRemote(remote)) || remote,
+    since: momentOf('since', since),
+    until: momentOf('until', until),
+  };
   if (period.since < period.until) return period;
   throw wrong('The period is empty: since must come before until, which is not part of it.');
 }
 
-export const isWithin = ({ since, until }: Period, startedAt: string): boolean => startedAt >= since && startedAt < until;
+export const isWithin = ({ since, until }: Period, startedAt: string): boolean =>
+  startedAt >= since && startedAt < until;

@@ -66,9 +66,15 @@ export class Findings {
       checkpoints: checkpoints.length,
       sealed_at: state.seal?.received_at ?? null,
       held: state.hold?.held ?? false,
-      masked: distinct(checkpoints.flatMap(({ repository, masked }) => masked.added.map((path) => ({ repository, ...pathFieldsOf(path) })))),
+      masked: distinct(
+        checkpoints.flatMap(({ repository, masked }) =>
+          masked.added.map((path) => ({ repository, ...pathFieldsOf(path) })),
+        ),
+      ),
       omitted: distinct(
-        checkpoints.flatMap(({ repository, omitted }) => omitted.added.map(({ path, reason }) => ({ repository, ...pathFieldsOf(path), reason }))),
+        checkpoints.flatMap(({ repository, omitted }) =>
+          omitted.added.map(({ path, reason }) => ({ repository, ...pathFieldsOf(path), reason })),
+        ),
       ),
       gaps: gaps.length,
     });
@@ -76,6 +82,13 @@ export class Findings {
 
   result(trusted: boolean): VerifyResult {
     const { runs, swept } = this;
-    return { ok: this.faults.size === 0, trusted, key_ids: [...this.keyIds], runs, swept, faults: [...this.faults.values()] };
+    return {
+      ok: this.faults.size === 0,
+      trusted,
+      key_ids: [...this.keyIds],
+      runs,
+      swept,
+      faults: [...this.faults.values()],
+    };
   }
 }

@@ -3,7 +3,10 @@ import type { ExportSubject } from '../../shared/format/audit-records.ts';
 
 /** How to read an export with no rundiff at hand. `run` is any one that it holds. */
 export function noteFor(of: ExportSubject, run: string): string {
-  const what = 'run_id' in of ? `the run ${run}` : `the runs of one remote that began from ${of.since}\nup to ${of.until}. runs.csv lists them`;
+  const what =
+    'run_id' in of
+      ? `the run ${run}`
+      : `the runs of one remote that began from ${of.since}\nup to ${of.until}. runs.csv lists them`;
   return `This is a rundiff export of ${what}.
 
 Each folder of *.bundle files is one repository. With git alone, outside this folder:
@@ -44,7 +47,19 @@ export interface TableRow {
   summary?: RunSummary | undefined;
 }
 
-const COLUMNS = ['run', 'agent', 'uploader', 'started_at', 'status', 'files_changed', 'insertions', 'deletions', 'reviewer', 'decision', 'exported'];
+const COLUMNS = [
+  'run',
+  'agent',
+  'uploader',
+  'started_at',
+  'status',
+  'files_changed',
+  'insertions',
+  'deletions',
+  'reviewer',
+  'decision',
+  'exported',
+];
 
 /** A spreadsheet would run text that starts like a formula, also after spaces or in full-width form. */
 export function cell(value: string | number | null | undefined): string {
@@ -63,7 +78,9 @@ export function tableOf(rows: TableRow[], remote: string): string {
     );
     const { agent_id, uploaded_by, started_at, status, review } = summary ?? {};
     const decision = review && `${review.decision}${review.stale ? ' (stale)' : ''}`;
-    return [id, agent_id, uploaded_by, started_at, status, ...counts, review?.reviewer, decision, exported].map(cell).join(',');
+    return [id, agent_id, uploaded_by, started_at, status, ...counts, review?.reviewer, decision, exported]
+      .map(cell)
+      .join(',');
   });
   return `\ufeff${[COLUMNS.join(','), ...lines].join('\r\n')}\r\n`;
 }

@@ -51,7 +51,11 @@ class ExportCheck {
     const { dir, names, keys, findings } = this;
     const signs = [FILES.inventory, FILES.exportRecord, FILES.partial];
     if (!names.some((name) => signs.some((sign) => name.startsWith(sign)))) {
-      throw new RundiffError('failed', 'not_an_export', `${dir} is not an export: it has neither ${signs[0]} nor ${signs[1]}.`);
+      throw new RundiffError(
+        'failed',
+        'not_an_export',
+        `${dir} is not an export: it has neither ${signs[0]} nor ${signs[1]}.`,
+      );
     }
     this.options.onProgress?.({ phase: 'checking', done: 0, total: 0 });
     const examined = examineRecord(FILES.exportRecord, this.read(FILES.exportRecord), exportRecord, keys);
@@ -80,18 +84,23 @@ class ExportCheck {
   }
 
   private enclosedKeys(): PublicKey[] {
-    return this.names.filter((name) => name.startsWith(`${FILES.keys}/`)).flatMap((name) => {
-      try {
-        return parsePublicKey(this.read(name) ?? '', name);
-      } catch {
-        this.findings.add(changed(name, 'is not a public key'));
-        return [];
-      }
-    });
+    return this.names
+      .filter((name) => name.startsWith(`${FILES.keys}/`))
+      .flatMap((name) => {
+        try {
+          return parsePublicKey(this.read(name) ?? '', name);
+        } catch {
+          this.findings.add(changed(name, 'is not a public key'));
+          return [];
+        }
+      });
   }
 
   /** Undefined, with the fault noted, where the bundle is not sound. */
-  private async addBundle(objects: BundleSet, file: string): Promise<Awaited<ReturnType<BundleSet['add']>> | undefined> {
+  private async addBundle(
+    objects: BundleSet,
+    file: string,
+  ): Promise<Awaited<ReturnType<BundleSet['add']>> | undefined> {
     try {
       return await objects.add(join(this.dir, file));
     } catch (error) {
@@ -105,12 +114,19 @@ class ExportCheck {
   private async openBundles(): Promise<void> {
     for (const file of this.names.filter((name) => /^[^/]+\/[^/]+\.bundle$/.test(name))) {
       const name = file.split('/')[0] as string;
-      const folder = this.folders.get(name) ?? { name, objects: new BundleSet(), refs: new Map(), seen: new Set(), isDamaged: false };
+      const folder = this.folders.get(name) ?? {
+        name,
+        objects: new BundleSet(),
+        refs: new Map(),
+        seen: new Set(),
+        isDamaged: false,
+      };
       this.folders.set(name, folder);
       const bundle = await this.addBundle(folder.objects, file);
       folder.isDamaged ||= !bundle;
       for (const { name: ref, id } of bundle?.header.refs ?? []) {
-        if (folder.refs.has(ref)) this.findings.add({ file, code: 'unexpected', problem: `gives the ref ${ref} a second time` });
+        if (folder.refs.has(ref))
+          this.findings.add({ file, code: 'unexpected', problem: `gives the ref ${ref} a second time` });
         folder.refs.set(ref, { id, file });
       }
     }
@@ -166,9 +182,15 @@ class ExportCheck {
 
   private checkNothingElse(): void {
     for (const { name, objects, refs, seen, isDamaged } of this.folders.values()) {
-      for (const [ref, { file }] of refs) this.findings.add({ file, code: 'unexpected', problem: `has the ref ${ref}, which no record names` });
+      for (const [ref, { file }] of refs)
+        this.findings.add({ file, code: 'unexpected', problem: `has the ref ${ref}, which no record names` });
       const extra = isDamaged ? undefined : [...objects.index.ids()].find((id) => !seen.has(id));
-      if (extra) this.findings.add({ file: name, code: 'unexpected', problem: `holds the object ${extra}, which no checkpoint reaches` });
+      if (extra)
+        this.findings.add({
+          file: name,
+          code: 'unexpected',
+          problem: `holds the object ${extra}, which no checkpoint reaches`,
+        });
     }
   }
 }

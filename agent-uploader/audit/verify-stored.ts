@@ -22,27 +22,47 @@ export interface VerifyOptions extends Pick<DownloadOptions, 'onProgress' | 'sig
   keys?: readonly PublicKey[] | undefined;
 }
 
-async function check(remote: Remote, run: RunId, dir: string, options: VerifyOptions, findings: Findings): Promise<void> {
+async function check(
+  remote: Remote,
+  run: RunId,
+  dir: string,
+  options: VerifyOptions,
+  findings: Findings,
+): Promise<void> {
   const prefix = runPrefix(run);
   let refusal: unknown;
-  const envelope = await remote.call<Envelope>(`/api/runs/${run}/statement`, 'payload', { body: {} }).catch((error: unknown) => {
-    if (!hasCode(error, 'corrupt_bundle')) throw error;
-    refusal = error;
-  });
+  const envelope = await remote
+    .call<Envelope>(`/api/runs/${run}/statement`, 'payload', { body: {} })
+    .catch((error: unknown) => {
+      if (!hasCode(error, 'corrupt_bundle')) throw error;
+      refusal = error;
+    });
   const keys = options.keys?.length ? options.keys : await remote.keys();
-  const attested = envelope && findings.take(examineStatement("The service's statement", Buffer.from(JSON.stringify(envelope)), keys));
+  const attested =
+    envelope && findings.take(examineStatement("The service's statement", Buffer.from(JSON.stringify(envelope)), keys));
   // Every stored byte is checked, and none is kept or shown.
-  const request = { ...options, dir, keys, includeLateSecrets: true, count: attested ? attested.head.number + 1 : undefined };
+  const request = {
+    ...options,
+    dir,
+    keys,
+    includeLateSecrets: true,
+    count: attested ? attested.head.number + 1 : undefined,
+  };
   const { files, records } = await fetchRecords(remote, run, request);
   findings.add(...records.faults);
   findings.signedBy(records.keyIds);
   const lost = await files.fetch(records.entries.flatMap(acceptedBy).filter(({ key }) => key.endsWith('.bundle')));
   findings.add(...lost);
   if (!records.state) return;
-  findings.add(refusal ? changed(prefix, `cannot be read. ${messageOf(refusal)}`) : undefined, attested ? checkHead(records.state, attested) : undefined);
+  findings.add(
+    refusal ? changed(prefix, `cannot be read. ${messageOf(refusal)}`) : undefined,
+    attested ? checkHead(records.state, attested) : undefined,
+  );
 
   const timeline = timelineOf(records.state);
-  const namesSecret = [...files.listing.values()].some(({ key, late_secret }) => late_secret === 'registered' && key.endsWith('.json'));
+  const namesSecret = [...files.listing.values()].some(
+    ({ key, late_secret }) => late_secret === 'registered' && key.endsWith('.json'),
+  );
   findings.describe(timeline, !namesSecret && timeline.state.machines.every(({ pending }) => !pending));
   options.onProgress?.({ phase: 'checking', done: 0, total: 0 });
   for (const repository of timeline.repositories) {

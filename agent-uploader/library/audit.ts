@@ -31,7 +31,10 @@ export async function hold(run: RundiffOptions, options: administer.HoldOptions 
   return administer.holdRun(settings, runIdOf(settings, undefined), options);
 }
 
-export async function exportRun(run: RundiffOptions, options: exporting.ExportOptions): Promise<exporting.ExportResult> {
+export async function exportRun(
+  run: RundiffOptions,
+  options: exporting.ExportOptions,
+): Promise<exporting.ExportResult> {
   const settings = settingsFrom(run);
   return exporting.exportRun(settings, runIdOf(settings, undefined), options);
 }
@@ -57,7 +60,10 @@ export async function verifyExport(dir: string, options: VerifyOptions = {}): Pr
 }
 
 /** Who looked, newest first: at the run that `runId` names, or with the token that `tokenId` does. */
-export async function accessLog(service: RundiffOptions, options: administer.AccessOptions = {}): Promise<AccessEvent[]> {
+export async function accessLog(
+  service: RundiffOptions,
+  options: administer.AccessOptions = {},
+): Promise<AccessEvent[]> {
   const settings = settingsFrom(service);
   return administer.accessEvents(settings, settings.runId ?? undefined, options);
 }

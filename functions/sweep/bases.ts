@@ -65,11 +65,11 @@ export async function removeUnusedBases(pass: Pass): Promise<void> {
   const stored = await listed(objects, 'bases/');
   const keys = new Set(stored.map(({ key }) => key));
   const before = shifted(pass.now, -ABANDONED_AFTER_MS);
-  for (const object of stored.filter(({ modifiedAt }) => modifiedAt.toISOString() < before)) {
+  for (const object of stored) {
     pass.checkTime();
     const { key } = object;
     if (key.endsWith('.jsonl') && settings.retention) await pass.attempt(key, () => sweepRecorded(pass, key));
-    if (key.endsWith('.bundle') && !keys.has(recordKeyOf(key)))
+    if (key.endsWith('.bundle') && object.modifiedAt.toISOString() < before && !keys.has(recordKeyOf(key)))
       await pass.attempt(key, () => sweepUnrecorded(pass, object));
   }
 }

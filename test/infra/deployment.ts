@@ -164,6 +164,7 @@ export async function deploy(stack: Synthesized) {
     ...callerOf(await listen(createServer(gateway(new Map(routes)))), adminToken, () => log.at(-1)),
     /** The bucket, as its administrator reaches it: these calls count against no role. */
     objects,
+    s3,
     invoke,
     /** What the verify function returned, or will, for each job. */
     jobs,

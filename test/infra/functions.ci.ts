@@ -4,6 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { openStage } from '../audit/stage.ts';
 import { type Issuer, startIssuer } from '../auth/issuer.ts';
 import { ask, ROUTE_TABLE } from '../auth/route-table.ts';
 import { REMOTE, RUN, recordScene, type Scene, trusting } from '../auth/scene.ts';
@@ -23,7 +24,9 @@ let scene: Scene;
 beforeAll(async () => {
   buildFunctions();
   issuer = await startIssuer();
-  aws = await deploy(synthesize(scratch, { retention: { days: 30 }, issuers: trusting(issuer) }));
+  aws = await deploy(
+    synthesize(scratch, { retention: { days: 30 }, sealAfterIdleSeconds: 86_400, issuers: trusting(issuer) }),
+  );
   scene = await recordScene(aws, issuer);
 });
 afterAll(async () => {
@@ -104,6 +107,37 @@ it('redacts a value registered later, and sweeps it away once it is withdrawn', 
   await aws.invoke.sweep({});
   expect(await keysUnder(`secrets/${id}`)).toHaveLength(1);
   expect(await diffOf(RUN)).toBe(scene.diff);
+});
+
+it('holds what a held run takes later, in the request and in a job', async () => {
+  const machine = await machineFor('held');
+  await machine.sh('rundiff run -- true');
+  await aws.ok('/api/runs/held/hold', { method: 'PUT' });
+  await machine.sh(`rundiff run -- sh -c '${writeLarge('new')}'`);
+  const locks = await Promise.all((await keysUnder('runs/held/')).map((key) => aws.objects.lockOf(key)));
+  expect(new Set(locks.map(({ legalHold }) => legalHold))).toEqual(new Set([true]));
+});
+
+it('takes up runs from the bucket, seals an idle one, and sweeps an expired one and its base', async () => {
+  // These functions run on the real clock, so a service that lives in the past stores the old run.
+  const past = await openStage({ s3: aws.s3 });
+  past.service.advanceClock((-100 * DAY_MS) / 1000);
+  const machine = await past.begin('expired', {}, 'example.invalid/acme/old');
+  await machine.sendBase(past.base);
+  await machine.sendTree({ base: past.base });
+  await past.service.ok('/api/runs/expired/hold', { method: 'PUT' });
+  await past.service.ok('/api/runs/expired/hold', { method: 'DELETE' });
+  await past.service.ok('/api/runs/expired/seal', { body: {} });
+  past.service.advanceClock((98 * DAY_MS) / 1000);
+  await past.begin('idle');
+  for (let answer = { next_cursor: undefined }; answer.next_cursor !== null; ) {
+    answer = await aws.ok('/api/reindex', { body: { cursor: answer.next_cursor } });
+  }
+  const totals = { sealed: 1, run_deleted: 1, base_deleted: 1, failed: 0 };
+  expect(await aws.ok('/api/sweep')).toMatchObject({ totals });
+  expect(await aws.invoke.sweep({})).toMatchObject({ totals });
+  expect(await keysUnder('runs/expired/')).toEqual([]);
+  expect((await aws.ok('/api/swept/expired')).record).toContain('acme/old');
 });
 
 it.each(Object.entries(ROUTE_TABLE))('answers %s', async (route, { about, orCode }) => {

@@ -30,7 +30,9 @@ export default defineCommand({
         refused ? `${action} (${refused})` : action,
         name === token ? name : `${name} (${token})`,
         run_id ?? '',
-        Object.entries(details).map((pair) => pair.join('=')).join(' '),
+        Object.entries(details)
+          .map((pair) => pair.join('='))
+          .join(' '),
       ]),
     );
   },

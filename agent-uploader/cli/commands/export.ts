@@ -7,9 +7,14 @@ import { inertLine, type Output } from '../output.ts';
 
 function warn(out: Output, { runs, left_out }: ExportResult): void {
   for (const { id, incomplete, withheld } of runs) {
-    if (withheld > 0) out.notice(`${id}: ${withheld} stored objects from before it learnt a secret are withheld. Its checkpoints are all here.`);
+    if (withheld > 0)
+      out.notice(
+        `${id}: ${withheld} stored objects from before it learnt a secret are withheld. Its checkpoints are all here.`,
+      );
     for (const folder of incomplete) {
-      out.notice(`${id}: the whole tree of ${folder} never reached the service. Its changes are under records/runs/${id}/bundles.`);
+      out.notice(
+        `${id}: the whole tree of ${folder} never reached the service. Its changes are under records/runs/${id}/bundles.`,
+      );
     }
   }
   for (const { id, error } of left_out) out.notice(`${id} is left out. ${inertLine(error)}`);
@@ -36,9 +41,14 @@ on after an interruption. It exits 1 if a run or a whole tree is missing from wh
   async run({ args: [run], flags, settings, out }) {
     const { remote, since, until = new Date().toISOString() } = flags;
     if (!flags.out) throw usageError('Name the folder to write, with --out DIR.');
-    if (run === undefined ? !remote || !since : remote || since || flags.until) throw usageError('Give either RUN, or --remote and --since.');
+    if (run === undefined ? !remote || !since : remote || since || flags.until)
+      throw usageError('Give either RUN, or --remote and --since.');
     const bar = progressBar(out.stderr);
-    const options: ExportOptions = { out: flags.out, includeLateSecrets: flags['include-late-secrets'], onProgress: bar.update };
+    const options: ExportOptions = {
+      out: flags.out,
+      includeLateSecrets: flags['include-late-secrets'],
+      onProgress: bar.update,
+    };
     const result = await (remote && since
       ? exportPeriod(settings, periodOf({ remote, since, until }), options)
       : exportRun(settings, parseRunId(run ?? ''), options)

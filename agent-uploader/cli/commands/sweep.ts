@@ -14,7 +14,8 @@ export default defineCommand({
     else out.table(actions.map(({ action, subject, reason }) => [action, subject, reason ?? '']));
     const counts = Object.entries(totals).flatMap(([action, count]) => (count > 0 ? `${action} ${count}` : []));
     out.progress(`${dry_run ? 'Dry run, nothing changed' : 'Swept'}: ${counts.join(', ') || 'nothing was due'}.`);
-    if (!finished) out.notice('Time ran out before everything was looked at. A sweep goes on from where the last one stopped.');
+    if (!finished)
+      out.notice('Time ran out before everything was looked at. A sweep goes on from where the last one stopped.');
     return totals.failed > 0 ? EXIT.failed : EXIT.done;
   },
 });
