@@ -68,8 +68,10 @@ it('confirms no hold on a run that the sweep is deleting, and finishes a deletio
   let racing: ReturnType<typeof service.request>;
   let isLate = false;
   vi.spyOn(objects, 'lockOf').mockImplementation(async (key) => {
-    racing ??= service.request('/api/runs/old/hold', { method: 'PUT' });
-    await racing;
+    if (!racing && key.startsWith('runs/')) {
+      racing = service.request('/api/runs/old/hold', { method: 'PUT' });
+      await racing;
+    }
     return lockOf(key);
   });
   vi.spyOn(objects, 'delete').mockImplementation((key) => {
