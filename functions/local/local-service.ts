@@ -115,7 +115,6 @@ async function start(options: LocalServiceOptions, onClose: OnClose): Promise<Om
     await Promise.allSettled(underWay);
     await jobs.idle();
   });
-  listener = listenerFor(services, objects);
   onClose(sweepRegularly(services));
   return { url, adminToken: admin.token, services, idle: () => jobs.idle() };
 }

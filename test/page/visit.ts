@@ -1,5 +1,6 @@
 import type { Browser, BrowserContextOptions, Locator, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import type { SettingsInput } from '../../shared/deployment.ts';
 import { startTestService, type TestService } from '../support/service.ts';
 import { DESKTOP, launchChromium } from './chromium.ts';
 
@@ -17,7 +18,7 @@ export const isInView = (element: Locator) =>
   element.evaluate((node) => node.getBoundingClientRect().top >= 48 && node.getBoundingClientRect().top < innerHeight);
 
 /** One real service and one Chromium for a test file. */
-export function useSite() {
+export function useSite(settings?: SettingsInput) {
   let browser: Browser;
   const site = {
     service: undefined as unknown as TestService,
@@ -54,7 +55,7 @@ export function useSite() {
     },
   };
   beforeAll(async () => {
-    [site.service, browser] = await Promise.all([startTestService({ s3: undefined }), launchChromium()]);
+    [site.service, browser] = await Promise.all([startTestService({ s3: undefined, settings }), launchChromium()]);
     site.uploader = { url: site.service.url, token: await site.service.token({ name: 'ci', scopes: ['upload'] }) };
     site.reviewer = await site.service.token({ name: 'reviewer', scopes: ['read', 'review'] });
   });
