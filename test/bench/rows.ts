@@ -5,4 +5,10 @@ export const ROWS: Record<string, string> = {
   bytes: './machine/bytes.ts',
   'first-push': './machine/first-push.ts',
   'upload-memory': './machine/upload-memory.ts',
+  'long-run': './service/long-run.ts',
+  'typical-diff': './service/typical-diff.ts',
+  'hard-diffs': './service/hard-diffs.ts',
+  'cold-start': './service/cold-start.ts',
+  'list-runs': './service/list-runs.ts',
+  crowd: './service/crowd.ts',
 };
