@@ -52,8 +52,8 @@ export function needsOfS3Call(request: IncomingMessage, status: number): Need[] 
 }
 
 function covers(grant: Need, { action, resource }: Need) {
-  const isPrefix = grant.resource.endsWith('*') && resource.startsWith(grant.resource.slice(0, -1));
-  return grant.action === action && (isPrefix || grant.resource === resource);
+  const pattern = grant.resource.replace(/[^\w*]/g, '\\$&').replaceAll('*', '.*');
+  return grant.action === action && new RegExp(`^${pattern}$`).test(resource);
 }
 
 /** What the function needed and is not allowed, and what it is allowed and never needed. */
