@@ -82,6 +82,7 @@ it('confirms no hold on a run that the sweep is deleting, and finishes a deletio
   expect((await sweep(service.services, { ...options, isLate: () => isLate })).finished).toBe(false);
   expect((await racing).body.code).toBe('run_busy');
   expect((await service.request('/api/runs/old/hold', { method: 'PUT' })).body.code).toBe('run_swept');
+  service.advanceClock(3600);
   expect((await sweep(service.services, { ...options, isLate: () => false })).totals.run_deleted).toBe(1);
   expect(await keys('runs/')).toEqual([]);
 });
