@@ -19,7 +19,7 @@ export async function openStage(options = {}) {
     fs.rmSync(home, { recursive: true, force: true });
   });
   const files = {
-    'a.txt': 'one\n',
+    'a.txt': 'at first\n',
     'shared.txt': Array.from({ length: 2000 }, (_, line) => `${line ** 3}\n`).join(''),
   };
   const base = await workshop.base(await workshop.tree(files));
