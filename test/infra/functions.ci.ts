@@ -133,6 +133,8 @@ it('takes up runs from the bucket, seals an idle one, and sweeps an expired one 
   for (let answer = { next_cursor: undefined }; answer.next_cursor !== null; ) {
     answer = await aws.ok('/api/reindex', { body: { cursor: answer.next_cursor } });
   }
+  // Without its cached state, the sweep reads the run's manifests by their versions.
+  await aws.objects.delete('derived/runs/expired/state.gz');
   const totals = { sealed: 1, run_deleted: 1, base_deleted: 1, failed: 0 };
   expect(await aws.ok('/api/sweep')).toMatchObject({ totals });
   expect(await aws.invoke.sweep({})).toMatchObject({ totals });
