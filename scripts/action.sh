@@ -30,7 +30,7 @@ step_install() {
   node "$GITHUB_ACTION_PATH/scripts/build.mjs" --cli-only
   local bin
   bin=$(mktemp -d "$RUNNER_TEMP/rundiff-bin.XXXXXX")
-  ln -s "$GITHUB_ACTION_PATH/dist/rundiff.js" "$bin/rundiff"
+  ln -s "$GITHUB_ACTION_PATH/dist/rundiff.cjs" "$bin/rundiff"
   echo "$bin" >>"$GITHUB_PATH"
 }
 

@@ -10,8 +10,10 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
+import { Script } from 'node:vm';
 import { build } from 'esbuild';
 
 const AGENT_FILE_LIMIT = 1_000_000;
@@ -44,7 +46,7 @@ const modules = (entryPoints, options) => ({
     js: `import { createRequire as builtCreateRequire } from 'node:module';
 import { fileURLToPath as builtFileURLToPath } from 'node:url';
 const require = builtCreateRequire(import.meta.url);
-const builtProgramFile = builtFileURLToPath(new URL('rundiff.js', import.meta.url));`,
+const builtProgramFile = builtFileURLToPath(new URL('rundiff.cjs', import.meta.url));`,
   },
   ...options,
 });
@@ -90,11 +92,40 @@ const builtProgramFile = process.argv[1], require = createRequire(builtProgramFi
   supported: { 'dynamic-import': false },
 };
 
+/** One function for bin/launcher.cjs to call. V8 matches compiled code to its source by length alone, hence the hash. */
+const recordingFile = {
+  ...agentFile,
+  entryPoints: ['bin/recording.ts'],
+  entryNames: 'part-[name]-[hash]',
+  minify: false,
+  minifyWhitespace: true,
+  legalComments: 'inline',
+  banner: { js: "(function (require, builtProgramFile) { 'use strict';" },
+  footer: { js: '})' },
+};
+
+/** V8's code for every function of a file. It would otherwise compile each only when it is first called. */
+function compiled({ path, text }) {
+  setFlagsFromString('--no-lazy');
+  const script = new Script(text, { filename: path });
+  // The code is refused unless the flags that it records are the usual ones.
+  setFlagsFromString('--lazy');
+  return {
+    path: `${path}.${process.version}-${process.platform}-${process.arch}`,
+    contents: script.createCachedData(),
+  };
+}
+
+function launcherOf({ path }) {
+  const source = readFileSync(join(root, 'bin/launcher.cjs'), 'utf8');
+  return { path: join(dist, 'rundiff.cjs'), contents: source.replace('BUILT_RECORDING_FILE', basename(path)) };
+}
+
 /** Each file is replaced in one step, so a command that runs meanwhile never reads half of one. */
-function install({ path, text }) {
-  const executable = /rundiff(-agent)?\.js$/.test(path);
+function install({ path, contents }) {
+  const executable = /rundiff(\.cjs|-agent\.js)$/.test(path);
   mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(`${path}.${process.pid}`, executable ? `${SHEBANG}\n${text}` : text);
+  writeFileSync(`${path}.${process.pid}`, executable ? `${SHEBANG}\n${Buffer.from(contents)}` : contents);
   if (executable) chmodSync(`${path}.${process.pid}`, 0o755);
   renameSync(`${path}.${process.pid}`, path);
 }
@@ -106,13 +137,15 @@ function runScript(name) {
 
 runScript('build-page.mjs');
 
-const [command, library, client, agent] = await Promise.all([
-  build(modules({ rundiff: 'bin/rundiff.ts' }, { splitting: true, chunkNames: 'part-[name]-[hash]' })),
+const [command, library, client, agent, recording] = await Promise.all([
+  build(modules({ commands: 'bin/rundiff.ts' }, { splitting: true, chunkNames: 'part-[name]-[hash]' })),
   build(modules({ index: 'agent-uploader/index.ts' }, { plugins: [errorsFromOwnFile] })),
   build(browserModules),
   build(agentFile),
+  build(recordingFile),
 ]);
-const files = [command, library, client, agent].flatMap((result) => result.outputFiles);
+const files = [command, library, client, agent, recording].flatMap((result) => result.outputFiles);
+files.push(compiled(recording.outputFiles[0]), launcherOf(recording.outputFiles[0]));
 files.forEach(install);
 for (const name of readdirSync(dist)) {
   if (name.startsWith('part-') && !files.some(({ path }) => path === join(dist, name)))

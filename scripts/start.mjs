@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { EXAMPLE, recordExample } from './example-run.mjs';
 
 const TOKEN_DAYS = 30;
-const cli = fileURLToPath(new URL('../dist/rundiff.js', import.meta.url));
+const cli = fileURLToPath(new URL('../dist/rundiff.cjs', import.meta.url));
 const adminToken = process.env.RUNDIFF_ADMIN_TOKEN || randomBytes(24).toString('hex');
 const quoted = (text) => (/^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`);
 

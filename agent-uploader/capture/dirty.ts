@@ -22,6 +22,7 @@ interface Doubt {
   filtered: boolean;
 }
 
+const USUAL_TREE_BYTES = 4096;
 const CONVERTING = ['text', 'eol', 'crlf', 'ident', 'working-tree-encoding'];
 
 /** The paths that differ from `commit` or are untracked. What it learns of conversions is noted in the scan's cache. */
@@ -53,7 +54,8 @@ export async function findDirty(session: Session, scan: Scan, commit: ObjectId |
 /** A partial clone may lack HEAD's trees. What is on disk in their place then counts as dirty. */
 function lackingAsEmpty(reader: CloneReader): ObjectReader {
   return {
-    sizes: async (ids) => (await reader.sizesIfPresent(ids)).map((size) => size ?? 0),
+    // Sizes only decide how many trees are read at once, and asking for them would start another git.
+    sizes: async (ids) => ids.map(() => USUAL_TREE_BYTES),
     read: async (ids) =>
       (await reader.readIfPresent(ids)).map((tree) => tree ?? { type: 'tree', data: Buffer.alloc(0) }),
   };

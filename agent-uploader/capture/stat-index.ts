@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { BigIntStats } from 'node:fs';
-import { type GitPath, pathFromBytes, pathToBytes } from '../../shared/git/path.ts';
+import { type GitPath, latin1Of, pathFromBytes } from '../../shared/git/path.ts';
 import type { Entry } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { parseRawChanges, type RawChange } from '../git/records.ts';
@@ -16,7 +16,6 @@ export interface Sighting {
 const HEADER_BYTES = 12;
 const FIXED_BYTES = 62;
 const CHECKSUM_BYTES = 20;
-const NOT_ASCII = /[^ -~]/;
 const LONGEST_COUNTED_NAME = 0xfff;
 
 /**
@@ -37,7 +36,7 @@ export class StatIndexBuilder {
     const start = this.keys.length * FIXED_BYTES;
     if (start === this.fixedParts.length) this.fixedParts = Buffer.concat([this.fixedParts], start * 2);
     const times = [ctimeNs / SECOND_NS, ctimeNs % SECOND_NS, mtimeNs / SECOND_NS, mtimeNs % SECOND_NS];
-    const name = NOT_ASCII.test(path) ? pathToBytes(path).toString('latin1') : path;
+    const name = latin1Of(path);
     const bytes = this.fixedParts;
     let at = start;
     for (const field of [...times, dev, ino]) at = bytes.writeUInt32BE(Number(BigInt.asUintN(32, field)), at);

@@ -1,3 +1,4 @@
+import type { FileStatus } from '../../shared/diff/change.ts';
 import { type GitPath, pathFromBytes, pathToBytes } from '../../shared/git/path.ts';
 import type { Entry, Mode } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
@@ -35,4 +36,38 @@ export function parseRawChanges(output: Buffer): RawChange[] {
 
 function side(mode: string | undefined, id: string | undefined): Entry | null {
   return mode === '000000' ? null : { mode: mode as Mode, id: id as ObjectId };
+}
+
+export interface CountedFile {
+  path: GitPath;
+  oldPath: GitPath | null;
+  status: FileStatus;
+  insertions: number;
+  deletions: number;
+  binary: boolean;
+}
+
+const STATUSES: Record<string, FileStatus> = { A: 'added', D: 'deleted', R: 'renamed', T: 'type_changed' };
+
+/** The output of `diff-tree -z --raw --numstat`: every file's status, then every file's counts in the same order. */
+export function parseNumstat(output: Buffer): CountedFile[] {
+  const fields = splitRecords(output);
+  const named: Pick<CountedFile, 'path' | 'oldPath' | 'status'>[] = [];
+  let at = 0;
+  while (fields[at]?.startsWith(':')) {
+    const status = STATUSES[fields[at++]?.split(' ')[4]?.[0] ?? ''] ?? 'modified';
+    const oldPath = status === 'renamed' ? (fields[at++] as GitPath) : null;
+    named.push({ status, oldPath, path: fields[at++] as GitPath });
+  }
+  return named.map((file) => {
+    const [insertions, deletions] = (fields[at] as string).split('\t');
+    // A rename's two paths follow as fields of their own.
+    at += file.oldPath === null ? 1 : 3;
+    return {
+      ...file,
+      insertions: Number(insertions) || 0,
+      deletions: Number(deletions) || 0,
+      binary: deletions === '-',
+    };
+  });
 }

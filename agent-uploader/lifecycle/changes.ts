@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import type { FileStatus } from '../../shared/diff/change.ts';
-import { countChanges } from '../../shared/diff/count-changes.ts';
 import { diffTrees } from '../../shared/diff/diff-trees.ts';
-import { detectRenames } from '../../shared/diff/renames.ts';
 import { MODE } from '../../shared/git/tree.ts';
 import { privateGit } from '../git/private.ts';
 import { CloneReader } from '../git/reader.ts';
+import { parseNumstat } from '../git/records.ts';
+import type { Git } from '../git/runner.ts';
 import { recallSecrets } from '../secrets/vault.ts';
 import type { Run } from '../state/run.ts';
 import type { Span } from './tasks.ts';
@@ -31,13 +31,18 @@ export interface ChangeSummary {
 const FILES_SHOWN = 5;
 /** Looking for renames among more files than this would hold the agent up. */
 const MOST_FOR_RENAMES = 50;
+const NUMSTAT = ['diff-tree', '-r', '-z', '--raw', '--numstat', '--find-renames', `-l${MOST_FOR_RENAMES}`];
+
+function gitOf(run: Run, workTree: Pick<Span['workTree'], 'commonDir'>): Git {
+  return privateGit(workTree, join(run.dir, 'git'));
+}
 
 export async function readingSpan<T>(
   run: Run,
   { workTree }: { workTree: Pick<Span['workTree'], 'commonDir'> },
   read: (reader: CloneReader) => Promise<T>,
 ): Promise<T> {
-  const reader = new CloneReader(privateGit(workTree, join(run.dir, 'git')));
+  const reader = new CloneReader(gitOf(run, workTree));
   try {
     return await read(reader);
   } finally {
@@ -45,21 +50,17 @@ export async function readingSpan<T>(
   }
 }
 
+/** Git counts the lines: in a process that has only just started, the engine would take many times as long. */
 export async function summarize(run: Run, spans: readonly Span[]): Promise<ChangeSummary> {
   const summary: ChangeSummary = { files: [], total: 0 };
   const wording = new Wording(recallSecrets(run.vaultFile).secrets);
-  for (const span of spans.filter(({ from, to }) => from !== to)) {
-    await readingSpan(run, span, async (reader) => {
-      const changes = await diffTrees(reader, span.from, span.to);
-      const examined = changes.slice(0, changes.length > MOST_FOR_RENAMES ? FILES_SHOWN : undefined);
-      const files = await detectRenames(reader, examined);
-      summary.total += files.length + changes.length - examined.length;
-      for (const file of await countChanges(reader, files.slice(0, FILES_SHOWN - summary.files.length))) {
-        const { status, insertions, deletions, binary } = file;
-        const paths = { path: wording.path(file.path), old_path: file.oldPath && wording.path(file.oldPath) };
-        summary.files.push({ repository: span.workTree.name, ...paths, status, insertions, deletions, binary });
-      }
-    });
+  for (const { workTree, from, to } of spans.filter(({ from, to }) => from !== to)) {
+    const files = parseNumstat(await gitOf(run, workTree).run([...NUMSTAT, from, to]));
+    summary.total += files.length;
+    for (const { path, oldPath, ...counts } of files.slice(0, FILES_SHOWN - summary.files.length)) {
+      const paths = { path: wording.path(path), old_path: oldPath && wording.path(oldPath) };
+      summary.files.push({ repository: workTree.name, ...paths, ...counts });
+    }
   }
   return summary;
 }

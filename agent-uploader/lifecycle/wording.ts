@@ -1,5 +1,5 @@
 import type { GitPath } from '../../shared/git/path.ts';
-import { createMasker, type Secret } from '../../shared/secrets/masker.ts';
+import { createMasker, type Masker, type Secret } from '../../shared/secrets/masker.ts';
 
 /** The manifest's limits. An event over one of them could never be delivered, nor any event after it. */
 export const MOST = {
@@ -18,13 +18,22 @@ export const MOST = {
 
 const SHORTENED = '… [shortened]';
 
+let latest: { secrets: string; masker: Masker } | undefined;
+
+/** Preparing a masker takes milliseconds, and a run's values are the same from one checkpoint to the next. */
+function maskerOf(secrets: readonly Secret[]): Masker {
+  const key = JSON.stringify(secrets);
+  if (latest?.secrets !== key) latest = { secrets: key, masker: createMasker(secrets) };
+  return latest.masker;
+}
+
 /** Makes text fit for the journal: masked, and only then cut, since a cut could leave half a secret unrecognised. */
 export class Wording {
   private readonly mask: (text: string) => string;
   private readonly maskPath: (path: GitPath) => GitPath;
 
   constructor(secrets: readonly Secret[]) {
-    const masker = secrets.length > 0 ? createMasker(secrets) : null;
+    const masker = secrets.length > 0 ? maskerOf(secrets) : null;
     this.mask = (text) => masker?.text(text) ?? text;
     this.maskPath = (path) => masker?.path(path) ?? path;
   }

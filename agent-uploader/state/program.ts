@@ -6,5 +6,5 @@ declare const BUILT_PROGRAM_FILE: string | undefined;
 /** The command that starts this rundiff again, for the background worker and for hooks. */
 export function programCommand(): [node: string, script: string] {
   if (typeof BUILT_PROGRAM_FILE === 'string') return [process.execPath, BUILT_PROGRAM_FILE];
-  return [process.execPath, fileURLToPath(new URL('../../dist/rundiff.js', import.meta.url))];
+  return [process.execPath, fileURLToPath(new URL('../../dist/rundiff.cjs', import.meta.url))];
 }

@@ -9,6 +9,7 @@ export type GitPath = Branded<'GitPath'>;
 
 const ESCAPE_BASE = 0xdc00;
 const ESCAPED_BYTE = /([\udc80-\udcff])/u;
+const NOT_ASCII = /[\x80-\uffff]/;
 const FROM_SURROGATES_UP = /[\ud800-\uffff]/;
 
 export function pathFromBytes(bytes: Buffer): GitPath {
@@ -28,6 +29,11 @@ export function pathToBytes(path: string): Buffer {
   return Buffer.concat(
     parts.map((part, at) => (at % 2 ? Buffer.of(part.charCodeAt(0) - ESCAPE_BASE) : Buffer.from(part))),
   );
+}
+
+/** A path's bytes, one to a character. Such strings sort in git's order. */
+export function latin1Of(path: string): string {
+  return NOT_ASCII.test(path) ? pathToBytes(path).toString('latin1') : path;
 }
 
 export function isUtf8Path(path: string): boolean {

@@ -1,7 +1,7 @@
 import type { ObjectId } from '../ids.ts';
 import { checkLimit } from '../limits.ts';
 import { damaged } from './damage.ts';
-import { comparePaths, type GitPath, pathFromBytes, pathToBytes } from './path.ts';
+import { comparePaths, type GitPath, latin1Of, pathFromBytes } from './path.ts';
 
 /** Modes as `git ls-tree` prints them. */
 export const MODE = {
@@ -125,13 +125,18 @@ function sortName(name: string, mode: Mode): string {
 
 /** The bytes of a tree with these entries, given in any order. */
 export function serializeTree(entries: readonly TreeEntry[]): Buffer {
-  const sorted = entries.toSorted((a, b) => comparePaths(sortName(a.name, a.mode), sortName(b.name, b.mode)));
-  return Buffer.concat(
-    sorted.flatMap(({ mode, name, id }) => [
-      pathToBytes(`${mode === MODE.tree ? '40000' : mode} ${name}\0`),
-      Buffer.from(id, 'hex'),
-    ]),
+  const keyed = entries.map((entry) => ({ entry, key: sortName(latin1Of(entry.name), entry.mode) }));
+  keyed.sort((a, b) => (a.key < b.key ? -1 : 1));
+  const heads = keyed.map(({ entry, key }) =>
+    entry.mode === MODE.tree ? `40000 ${key.slice(0, -1)}\0` : `${entry.mode} ${key}\0`,
   );
+  const data = Buffer.alloc(heads.reduce((sum, { length }) => sum + length + ID_BYTES, 0));
+  let at = 0;
+  keyed.forEach(({ entry }, nth) => {
+    at += data.write(heads[nth] as string, at, 'latin1');
+    at += data.write(entry.id, at, 'hex');
+  });
+  return data;
 }
 
 /** Refuses a tree that is out of order, names something twice, or holds a name that could escape a checkout. */

@@ -16,6 +16,16 @@ test('exec opens a generation, passes everything through, and sums the task up',
   expect(checkpointsOf(machine).at(-1)?.exit_code).toBe(7);
 });
 
+test('the summary tells renames, binaries and new types, and counts the files that it leaves out', async () => {
+  const machine = await newMachine().initRepository();
+  const { stderr } = await machine.try(`rundiff task start t; mv src/a.txt src/0.txt; echo 41 >> src/0.txt
+    printf 'a\\0b' > :blob; ln -sf src README.md; chmod +x src/b.txt; touch x y z; rundiff task end t`);
+  expect(stderr).toBe(
+    'Changed: :blob (binary, new) · README.md (+1 −1, new type) · src/a.txt → src/0.txt (+1, renamed) · ' +
+      'src/b.txt (mode) · x (new) · 2 more\n',
+  );
+});
+
 test('a call id is used once, and ending a task twice is harmless', async () => {
   const machine = await newMachine().initRepository();
   await machine.sh('rundiff task start c1; rundiff task end c1; rundiff task end c1');

@@ -10,7 +10,7 @@ import { isLocked } from '../../agent-uploader/state/lock.ts';
 import { requireRun } from '../../agent-uploader/state/run.ts';
 import { parseRunId } from '../../shared/ids.ts';
 
-export const CLI = fileURLToPath(new URL('../../dist/rundiff.js', import.meta.url));
+export const CLI = fileURLToPath(new URL('../../dist/rundiff.cjs', import.meta.url));
 
 const GIT_CONFIG = `[user]
 name = Dev

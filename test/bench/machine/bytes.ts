@@ -24,7 +24,10 @@ async function record(service: TestService, tree: Tree, run: string) {
   const machine = await machineWith(tree, env);
   const bytesOf = async (command: string) => {
     await machine.sh(`${command}; rundiff push --timeout 900`);
-    return proxy.seen.splice(0).reduce((sum, { bytes }) => sum + bytes, 0);
+    const requests = proxy.seen.splice(0);
+    const puts = requests.filter(({ method }) => method === 'PUT').map(({ path }) => path);
+    if (new Set(puts).size < puts.length) throw new Error(`${run} sent an object twice.`);
+    return requests.reduce((sum, { bytes }) => sum + bytes, 0);
   };
   try {
     const start = await bytesOf('rundiff start; rundiff task start edit');

@@ -7,7 +7,7 @@ import { compared, type Figure, show } from '../frame/figures.ts';
 import { interleaved, timed } from '../frame/measure.ts';
 import type { Row } from '../frame/row.ts';
 import { machineWith, realTrees, type Tree } from '../frame/trees.ts';
-import { twentySecrets } from './secrets.ts';
+import { secretVariables } from './secrets.ts';
 import { edit, exec, settleDisk, threeFiles } from './work.ts';
 
 const TARGETS = { go: { library: 1, cli: 1.25 }, linux: { library: 0.6, cli: 0.9 } };
@@ -48,7 +48,7 @@ async function againstJj(machine: Machine, what: string, samples, rounds: number
 }
 
 async function* measureTree(tree: Tree, rounds: number) {
-  const machine = await machineWith(tree, { ...twentySecrets(), RUNDIFF_PUSH_TIMEOUT: '900' });
+  const machine = await machineWith(tree, { ...secretVariables(3), RUNDIFF_PUSH_TIMEOUT: '900' });
   try {
     const run = { cwd: machine.app, env: machine.env };
     const files = await threeFiles(machine);

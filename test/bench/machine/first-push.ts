@@ -5,13 +5,18 @@ import { compared, limited } from '../frame/figures.ts';
 import { interleaved, peakMemoryUnder, timed } from '../frame/measure.ts';
 import type { Row } from '../frame/row.ts';
 import { machineWith, realTrees } from '../frame/trees.ts';
-import { twentySecrets } from './secrets.ts';
+import { secretVariables } from './secrets.ts';
 import { onNewMachine, settleDisk } from './work.ts';
 
 /** The service is new each time, so it has no base to offer. */
 async function firstPush(owner: Machine, run: string) {
   const service = await startTestService();
-  const env = { ...twentySecrets(), RUNDIFF_URL: service.url, RUNDIFF_TOKEN: service.adminToken, RUNDIFF_RUN_ID: run };
+  const env = {
+    ...secretVariables(20),
+    RUNDIFF_URL: service.url,
+    RUNDIFF_TOKEN: service.adminToken,
+    RUNDIFF_RUN_ID: run,
+  };
   try {
     return await onNewMachine(owner, env, async (machine) => {
       await settleDisk(machine);

@@ -8,7 +8,7 @@ import { startTestService } from '../../support/service.ts';
 import { limited } from '../frame/figures.ts';
 import { peakMemoryUnder } from '../frame/measure.ts';
 import type { Row } from '../frame/row.ts';
-import { twentySecrets } from './secrets.ts';
+import { secretVariables } from './secrets.ts';
 
 const FILES = [
   { count: 16_384, size: 32 * KiB },
@@ -34,7 +34,7 @@ export const measure: Row = async function* ({ quick }) {
     await machine.sh(`git init -q; git remote add origin https://example.invalid/bench/noise
       git -c core.compression=0 -c core.bigFileThreshold=1 add -A; git commit -qm all`);
     const peak = await peakMemoryUnder(machine.home, () =>
-      machine.sh(`rundiff run --push-timeout 1800 -- sh -c 'echo edit > new.txt'`, twentySecrets()),
+      machine.sh(`rundiff run --push-timeout 1800 -- sh -c 'echo edit > new.txt'`, secretVariables(20)),
     );
     yield limited(`Memory of a first push, ${quick ? '256 MiB' : '2 GiB'} of random bytes`, 'bytes', peak, 300e6);
   } finally {
