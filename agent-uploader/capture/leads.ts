@@ -22,7 +22,7 @@ export function statIndexGit({ git, workTree, stateDir }: Session, { statIndex }
  */
 export async function gatherLeads(
   session: Session,
-  config: GitConfig,
+  config: Promise<GitConfig>,
   cache: Cache | null,
   borrow: boolean,
 ): Promise<Map<GitPath, Lead>> {
@@ -44,12 +44,13 @@ export async function gatherLeads(
 }
 
 /** No flag or stat setting matters here: a lead counts only while the file's times match it to the nanosecond. */
-async function borrowedLeads({ workTree, clone }: Session, config: GitConfig): Promise<Map<GitPath, Lead>> {
+async function borrowedLeads({ workTree, clone }: Session, reading: Promise<GitConfig>): Promise<Map<GitPath, Lead>> {
   const index = statOf(join(workTree.gitDir, 'index'));
+  if (typeof index === 'string') return new Map();
+  const [config, leads]: [GitConfig, Map<GitPath, Lead>] = await Promise.all([reading, readSightings(clone)]);
   // A filter may have made a blob under a rule that is gone since. LFS pointers give themselves away by their size.
   const mayBeFiltered = config.entries.some(([key]) => /^filter\.(?!lfs\.).*\.(clean|smudge|process)$/.test(key));
-  if (typeof index === 'string' || mayBeFiltered) return new Map();
-  const leads: Map<GitPath, Lead> = await readSightings(clone);
+  if (mayBeFiltered) return new Map();
   for (const [path, lead] of leads) {
     lead.borrowed = true;
     if (settlesAt(changeTimeOf(lead.stamp)) >= index.mtimeNs) leads.delete(path);

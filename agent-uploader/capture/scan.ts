@@ -47,9 +47,14 @@ export interface Scan {
 export async function scan(session: Session, request: ScanRequest): Promise<Scan> {
   const { workTree, stateDir, now, reader, sink, isGenerated, options } = session;
   const { origin, cache, keys, borrow } = request;
+  const readingConfig = GitConfig.read(session.clone);
+  const gather = (): Promise<Map<GitPath, Lead>> => gatherLeads(session, readingConfig, cache, borrow !== null);
+  // With no cache they are sure to be needed, and git can look them up while the folders are listed.
+  const gathering = cache ? undefined : gather();
+  gathering?.catch(() => {});
   const [news, config, index, nested] = await Promise.all([
     cache && !needsNewStatIndex(cache, now) ? findNews(session, cache, origin === null) : null,
-    GitConfig.read(session.clone),
+    readingConfig,
     readIndexState(session, cache),
     findNested(workTree),
   ]);
@@ -87,7 +92,7 @@ export async function scan(session: Session, request: ScanRequest): Promise<Scan
       const stale = withAncestors(base ? [...(news?.folders ?? []), ...index.changedFolders] : []);
       if (base && news) await touchUp(session, base.folders, news.files, stale);
       const [leads, surveyed] = await Promise.all([
-        base ? new Map<GitPath, Lead>() : gatherLeads(session, config, cache, borrow !== null),
+        base ? new Map<GitPath, Lead>() : (gathering ?? gather()),
         survey(around, base?.folders ?? new Map(), stale),
       ]);
       const rules = origin?.attributes ?? (await currentAttributes(session, config, surveyed.records));
@@ -133,9 +138,9 @@ async function dropDoubtfulLeads(
   borrow: NonNullable<ScanRequest['borrow']>,
 ): Promise<void> {
   const rewritten = await attributes.pathsWith(REWRITING, [...leads.keys()]);
-  for (const [path, { borrowed, id }] of leads) {
+  leads.forEach(({ borrowed, id }, path) => {
     if (borrowed && (rewritten.has(path) || !borrow(path, id))) leads.delete(path);
-  }
+  });
 }
 
 function pathsOf({ listings }: Survey): GitPath[] {
