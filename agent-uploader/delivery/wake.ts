@@ -26,16 +26,34 @@ export function accessKey({ url, token, oidcTokenFile, oidcAudience, env }: Sett
     .slice(0, 12);
 }
 
+/** The key of every worker that can publish but not upload, such as a hook's with a bare environment. */
+const LOCAL = 'local';
+
+export function workerKey(settings: Settings): string {
+  const { url, token, oidcTokenFile, env } = settings;
+  return url && (token || oidcTokenFile || env.ACTIONS_ID_TOKEN_REQUEST_TOKEN) ? accessKey(settings) : LOCAL;
+}
+
 const wantedFile = (run: Run): string => join(run.deliveryDir, 'worker');
 
-/** The `accessKey` of the settings that last woke a worker. A worker with any other gives way. */
-export const wantedWorker = (run: Run): string | undefined => readIfPresent(wantedFile(run))?.toString();
+/** The key of the settings that last woke a worker that can upload. */
+const wantedUploader = (run: Run): string | undefined => readIfPresent(wantedFile(run))?.toString();
 
 export const workerLock = (run: Run, key: string): string => lockPath(run, `worker-${key}`);
 
-export function isWorkerAlive(run: Run): boolean {
-  const key = wantedWorker(run);
+function isUploaderAlive(run: Run): boolean {
+  const key = wantedUploader(run);
   return key !== undefined && isLocked(workerLock(run, key));
+}
+
+export function isWorkerAlive(run: Run): boolean {
+  return isUploaderAlive(run) || isLocked(workerLock(run, LOCAL));
+}
+
+/** A worker gives way to the latest that can upload. One that cannot replaces none, not even one that is only starting. */
+export function isWorkerWanted(run: Run): boolean {
+  const key = workerKey(run.settings);
+  return key === LOCAL ? !isUploaderAlive(run) : wantedUploader(run) === key;
 }
 
 /**
@@ -44,11 +62,9 @@ export function isWorkerAlive(run: Run): boolean {
  */
 export function wakeWorker(run: Run): void {
   try {
-    const key = accessKey(run.settings);
-    const isWanted = wantedWorker(run) === key;
-    // A command with no URL, such as a hook with a bare environment, must not replace a worker that has one.
-    if ((isWanted || !run.settings.url) && isWorkerAlive(run)) return;
-    if (!isWanted) writeAtomically(wantedFile(run), key, { sync: false });
+    const key = workerKey(run.settings);
+    if (key !== LOCAL && !isWorkerWanted(run)) writeAtomically(wantedFile(run), key, { sync: false });
+    else if (key === LOCAL ? isWorkerAlive(run) : isUploaderAlive(run)) return;
 
     const { env: given, ...settings } = run.settings;
     const job: WorkerJob = { run: run.id, settings: { ...settings, labels: {}, given: {} } };

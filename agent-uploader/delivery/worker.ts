@@ -7,7 +7,7 @@ import { findRun, type Run } from '../state/run.ts';
 import { Courier } from './courier.ts';
 import { clearError, noteError } from './last-error.ts';
 import { type Observer, outboxRoute, publishObserved } from './route.ts';
-import { accessKey, JOB_VARIABLE, type WorkerJob, wantedWorker, workerLock } from './wake.ts';
+import { isWorkerWanted, JOB_VARIABLE, type WorkerJob, workerKey, workerLock } from './wake.ts';
 
 export interface WorkerTimes {
   /** How long it waits for more once all is done. */
@@ -26,7 +26,7 @@ function journalStamp(run: Run): string {
 }
 
 function isWanted(run: Run): boolean {
-  return wantedWorker(run) === accessKey(run.settings) && findRun(run.settings, run.id)?.machine === run.machine;
+  return isWorkerWanted(run) && findRun(run.settings, run.id)?.machine === run.machine;
 }
 
 /** Works until there has been nothing to do for a while. Gives the journal's stamp as last seen. */
@@ -83,7 +83,7 @@ async function shift(run: Run, times: WorkerTimes, stop: AbortController): Promi
 /** Publishes and delivers a run in the background, unless another worker with the same settings is at it. */
 export async function work(run: Run, times: WorkerTimes = TIMES): Promise<void> {
   for (let stamp = ''; isWanted(run) && journalStamp(run) !== stamp; ) {
-    const lock = tryLock(workerLock(run, accessKey(run.settings)));
+    const lock = tryLock(workerLock(run, workerKey(run.settings)));
     if (!lock) return;
     const stop = new AbortController();
     let wasReplaced = false;

@@ -25,6 +25,13 @@ test('a worker with a bad token gives way to one with a good token', async () =>
   await eventually(() => expect(status(world.run())).toMatchObject({ complete: true, last_error: null }));
 });
 
+test('a command with a URL and no token leaves the upload to a worker that has one', async () => {
+  const world = await open();
+  await world.start();
+  await world.end({ RUNDIFF_TOKEN: undefined });
+  await eventually(() => expect(status(world.run())).toMatchObject({ complete: true }));
+});
+
 test('a worker whose run is removed leaves nothing behind', async () => {
   const world = await open();
   await world.record('true');
