@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { hasCode, messageOf, RundiffError } from '../../shared/errors.ts';
 import { loadSettings, type Settings } from '../settings/settings.ts';
 import { explainDiskError } from '../state/files.ts';
@@ -20,7 +21,7 @@ function report(thrown: unknown, out: Output, name = ''): number {
   const help = hasCode(error, 'usage') ? ` See \`${['rundiff', name, '--help'].filter(Boolean).join(' ')}\`.` : '';
   const hint = error instanceof RundiffError ? help : ' (RUNDIFF_DEBUG=1 shows where this came from.)';
   out.notice(messageOf(error) + hint);
-  if (process.env.RUNDIFF_DEBUG) console.error(error);
+  if (process.env.RUNDIFF_DEBUG) out.progress(out.masked(inspect(error)));
   return exitCodeOf(error);
 }
 
@@ -56,13 +57,12 @@ async function dispatch(table: CommandTable, given: string[], out: Output): Prom
       out.line((await import('./help.ts')).commandHelp(name, command));
       return EXIT.done;
     }
-    let settings: Settings | undefined;
     const code = await command.run({
       ...parsed,
       out,
       get settings(): Settings {
-        settings ??= loadSettings(parsed.overrides, { env: process.env, cwd: process.cwd() });
-        return settings;
+        out.settings ??= loadSettings(parsed.overrides, { env: process.env, cwd: process.cwd() });
+        return out.settings;
       },
     });
     return code ?? EXIT.done;

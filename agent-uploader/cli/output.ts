@@ -1,5 +1,7 @@
 import { hasCode } from '../../shared/errors.ts';
+import { maskMessage } from '../secrets/mask-message.ts';
 import type { Environment } from '../settings/places.ts';
+import type { Settings } from '../settings/settings.ts';
 
 /** Controls other than tab and newline, and the marks that reorder text. */
 const ACTIVE = /[^\P{Cc}\t\n]|[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/gu;
@@ -17,6 +19,9 @@ export class Output {
   #closed = false;
   #stdout: NodeJS.WriteStream | undefined;
   #stderr: NodeJS.WriteStream | undefined;
+
+  /** Set once the command has loaded them, since they may name more values to keep out of a notice. */
+  settings: Settings | undefined;
 
   constructor(private readonly env: Environment) {}
 
@@ -84,6 +89,10 @@ export class Output {
 
   /** A warning or an error, marked as rundiff's since it may stand among CMD's own. */
   notice(text: string): void {
-    this.progress(`rundiff: ${text}`);
+    this.progress(`rundiff: ${this.masked(text)}`);
+  }
+
+  masked(text: string): string {
+    return maskMessage(text, this.env, this.settings);
   }
 }

@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, RundiffError } from '../../shared/errors.ts';
+import { maskMessage } from '../secrets/mask-message.ts';
 import { readIfPresent, writeAtomically } from '../state/files.ts';
 import type { Run } from '../state/run.ts';
 
@@ -15,7 +16,8 @@ const errorFile = (run: Run): string => join(run.deliveryDir, 'last-error.json')
 /** The worker has no streams, so this is its only log. */
 export function noteError(run: Run, error: unknown): void {
   const code = error instanceof RundiffError ? error.code : 'internal_error';
-  const note: LastError = { at: new Date().toISOString(), code, message: messageOf(error) };
+  const message = maskMessage(messageOf(error), run.settings.env, run.settings);
+  const note: LastError = { at: new Date().toISOString(), code, message };
   try {
     writeAtomically(errorFile(run), JSON.stringify(note), { sync: false });
   } catch {

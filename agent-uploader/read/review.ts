@@ -1,5 +1,6 @@
 import type { Review } from '../../shared/api/reviews.ts';
 import type { RunId } from '../../shared/ids.ts';
+import { maskMessage } from '../secrets/mask-message.ts';
 import type { Settings } from '../settings/settings.ts';
 import { clientOf } from './open-source.ts';
 
@@ -13,7 +14,9 @@ export interface ReviewOptions {
 }
 
 export function submitReview(settings: Settings, run: RunId, options: ReviewOptions): Promise<Review> {
-  const { decision, note, onBehalfOf, checkpoints } = options;
+  const { decision, checkpoints } = options;
+  const masked = (text: string | undefined): string | undefined => text && maskMessage(text, settings.env, settings);
+  const [note, onBehalfOf] = [masked(options.note), masked(options.onBehalfOf)];
   const seen = checkpoints?.length ? checkpoints.map((id) => ({ id })) : undefined;
   return clientOf(settings).review(run, { decision, note, on_behalf_of: onBehalfOf, checkpoints: seen });
 }

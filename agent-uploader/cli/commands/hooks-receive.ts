@@ -74,6 +74,7 @@ export default defineCommand({
     await receive(harness, flags, answer).catch((error: unknown) =>
       answer.lines.push(`rundiff: ${messageOf(explainDiskError(error))}`),
     );
+    answer.lines = answer.lines.map((line) => out.masked(line));
     if (harness === 'cursor') for (const line of answer.lines) out.progress(line);
     out.line(JSON.stringify(spoken(harness, answer)));
     return finish(0);
