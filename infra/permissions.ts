@@ -56,11 +56,12 @@ const ACCESS: Record<FunctionName, Access> = {
     queue: ['SendMessage'],
   },
   verify: {
-    objects: { '*': [...GET, ...HOLD], ...each(PUT, 'runs', 'bases', 'leans', 'derived', 'keys') },
+    objects: { '*': [...GET, ...HOLD], ...each(PUT, 'runs', 'bases', 'leans', 'derived', 'keys', 'secrets') },
     locks: { '*': RETAIN },
     bucket: ['ListBucket'],
-    table: ['GetItem', 'Query', 'PutItem'],
+    table: ['GetItem', 'Query', 'PutItem', 'UpdateItem'],
     signingKey: ['Sign', 'GetPublicKey'],
+    secretsKey: ['GenerateDataKey', 'Decrypt'],
     queue: ['ReceiveMessage', 'DeleteMessage', 'GetQueueAttributes'],
   },
   sweep: {

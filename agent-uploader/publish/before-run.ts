@@ -1,4 +1,5 @@
 import type { ObjectId, RunId } from '../../shared/ids.ts';
+import { firstParents } from './ancestors.ts';
 import type { PublishedObjects } from './objects.ts';
 
 const MAX_COMMITS = 200;
@@ -14,15 +15,10 @@ export async function treeBeforeRun(
 ): Promise<ObjectId | null> {
   let tree: ObjectId | null = null;
   let isAfter = true;
-  for (let id = head, count = 0; id && count < MAX_COMMITS; count++) {
-    const commit = (await objects.contentIfPresent(id))?.toString('latin1');
-    // Not `parseCommit`: real histories have malformed authors, and they do not matter here.
-    const [, own, parent] = /^tree (\w{40})\n(?:parent (\w{40})\n)?/.exec(commit ?? '') ?? [];
-    if (!commit || !own) return tree;
-    if (isAfter) tree = own as ObjectId;
-    isAfter = commit.includes(`\nGuild-Run: ${run}\n`);
-    if (isAfter && !parent) return null;
-    id = (parent as ObjectId | undefined) ?? null;
+  for await (const commit of firstParents(objects, head, MAX_COMMITS)) {
+    if (isAfter) tree = commit.tree;
+    isAfter = commit.text.includes(`\nGuild-Run: ${run}\n`);
+    if (isAfter && !commit.parent) return null;
   }
   return tree;
 }

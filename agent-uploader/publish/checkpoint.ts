@@ -10,6 +10,7 @@ import type { OmissionReason } from '../../shared/omissions.ts';
 import type { LocalCheckpoint } from '../journal/events.ts';
 import { packStep } from '../outbox/bundles.ts';
 import type { Outbox, OutboxItem } from '../outbox/outbox.ts';
+import { ancestorsWithSame } from './ancestors.ts';
 import type { PublishedObjects } from './objects.ts';
 import { PublishedTree, type TreeTools } from './published-tree.ts';
 import { type LegState, publishedLegId } from './state.ts';
@@ -69,8 +70,8 @@ export async function publishCheckpoint(
 ): Promise<OutboxItem> {
   const { tip } = leg;
   const before = pathSetsOf(leg);
-  const tree = await new PublishedTree(leg, objects, tools).of(rawTree);
   noteOmissions(leg, checkpoint.omitted);
+  const tree = await new PublishedTree(leg, objects, tools, checkpoint.dirty.added).of(rawTree);
   const after = pathSetsOf(leg);
 
   const event: CheckpointEvent = {
@@ -90,6 +91,10 @@ export async function publishCheckpoint(
   if (!tip) {
     const unshared = new Set([...event.dirty.added, ...after.omitted.keys(), ...leg.altered.map(({ path }) => path)]);
     leg.first = { event: number, tree, commit, unshared: [...unshared] };
+    const dirty = new Set(event.dirty.added);
+    const clean = event.masked.added.filter((path) => !dirty.has(path));
+    const ancestors = await ancestorsWithSame(objects, event.head_sha, clean);
+    if (ancestors.length > 0) event.masked_as_at = ancestors;
     return { event };
   }
   const step = { commonDir: objects.commonDir, commit, parent: tip.commit, from: tip.tree, to: tree };

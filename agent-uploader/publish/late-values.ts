@@ -2,7 +2,6 @@ import { diffTrees } from '../../shared/diff/diff-trees.ts';
 import { hasCode } from '../../shared/errors.ts';
 import { listTree } from '../../shared/git/walk-tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
-import { createMasker } from '../../shared/secrets/masker.ts';
 import type { Secret } from '../../shared/secrets/secret.ts';
 import { readJournal } from '../journal/journal.ts';
 import type { Run } from '../state/run.ts';
@@ -10,6 +9,7 @@ import { maskEvent } from './mask-event.ts';
 import type { OpenClone, PublishedObjects } from './objects.ts';
 import { blobsOf, Scanner, type Watch } from './scan.ts';
 import { scanWholeTree } from './scan-cache.ts';
+import { holdsValue } from './stand-ins.ts';
 import type { PublishState } from './state.ts';
 
 /**
@@ -25,7 +25,8 @@ export async function publishedHoldsLateValue(
 ): Promise<boolean> {
   const late = secrets.slice(state.learnt);
   if (late.length === 0 || state.cursor.count === 0) return false;
-  const masker = createMasker(late);
+  const scanner = new Scanner(late, watch);
+  const { masker } = scanner;
   const holds = (text: string): boolean => masker.text(text) !== text;
 
   async function inLeg(objects: PublishedObjects, [first, ...later]: ObjectId[]): Promise<boolean> {
@@ -40,7 +41,7 @@ export async function publishedHoldsLateValue(
       if (changes.some(({ path }) => masker.path(path) !== path)) return true;
       for (const id of blobsOf(changes.map((change) => change.new))) suspects.add(id);
     }
-    return (await new Scanner(late, watch).scan(objects, [...suspects])).suspects.size > 0;
+    return (await scanner.scan(objects, [...suspects])).suspects.size > 0;
   }
 
   const events = readJournal(run).events.slice(0, state.cursor.count);
@@ -52,6 +53,9 @@ export async function publishedHoldsLateValue(
     });
   }
   for (const leg of state.legs) {
+    for (const [path, heldValue] of leg.standIns?.files ?? []) {
+      found ||= !heldValue && (await holdsValue(leg.source.root, path, scanner));
+    }
     const trees = events.flatMap((event) => (event.type === 'checkpoint' && event.leg === leg.id ? [event.tree] : []));
     try {
       found ||= await inLeg(open(leg.source.commonDir), trees);

@@ -6,10 +6,12 @@ import type { GitPath } from '../../shared/git/path.ts';
 import { type Entry, MODE } from '../../shared/git/tree.ts';
 import { listTree } from '../../shared/git/walk-tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
+import type { OmissionReason } from '../../shared/omissions.ts';
 import { DeniedFiles } from './denied.ts';
 import type { PublishedObjects } from './objects.ts';
 import { blobsOf, type Findings, type Scanner } from './scan.ts';
 import { scanWholeTree } from './scan-cache.ts';
+import { saltedStandIn } from './stand-ins.ts';
 import type { AlteredFile, LegState } from './state.ts';
 
 export interface TreeTools {
@@ -29,12 +31,17 @@ function unavailableStandIn(id: ObjectId): Buffer {
 export class PublishedTree {
   private readonly altered: Map<GitPath, AlteredFile>;
   private readonly withheld: Set<ObjectId>;
+  private readonly omitted: Map<GitPath, OmissionReason>;
+  private readonly dirtyAtFirst: Set<GitPath> | null;
 
   constructor(
     private readonly leg: LegState,
     private readonly objects: PublishedObjects,
     private readonly tools: TreeTools,
+    newlyDirty: readonly GitPath[] = [],
   ) {
+    this.omitted = new Map(leg.omitted);
+    this.dirtyAtFirst = leg.tip ? null : new Set(newlyDirty);
     this.altered = new Map(leg.altered.map((file) => [file.path, file]));
     this.withheld = new Set(leg.withheld);
   }
@@ -113,6 +120,12 @@ export class PublishedTree {
         file.masked ||= masked !== shown;
         if (masked !== original) id = await this.objects.writeBlob(masked);
       }
+    }
+    const reason = this.omitted.get(path);
+    if (id === raw && (reason === 'too_large' || reason === 'filtered')) {
+      const isCommitted = this.dirtyAtFirst?.has(path) === false;
+      const salted = await saltedStandIn(this.leg, { id, path: change.path, reason, isCommitted }, this.tools.scanner);
+      if (salted) [id, file.masked] = [await this.objects.writeBlob(salted), true];
     }
     if (file.masked || file.reason || isListed) {
       this.altered.set(path, file);

@@ -8,6 +8,7 @@ import { JOURNAL_START, type JournalCursor } from '../journal/journal.ts';
 import type { LineNumbers } from '../secrets/denied-file.ts';
 import { readJson, writeAtomically } from '../state/files.ts';
 import type { Run } from '../state/run.ts';
+import type { StandIns } from './stand-ins.ts';
 
 export type Source = NonNullable<LocalCheckpoint['source']>;
 
@@ -54,6 +55,7 @@ export interface LegState {
   withheld: ObjectId[];
   denied: Record<ObjectId, DeniedVersion>;
   lineNumbers: Record<string, LineNumbers>;
+  standIns?: StandIns;
   /** Set once the clone no longer has the leg's objects. `awaited` is a tree whose return would mend that. */
   lost: { awaited: ObjectId | null } | null;
 }

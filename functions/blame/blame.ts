@@ -57,7 +57,13 @@ export async function blameFiles(
   if (path !== undefined && wanted.length === 0) await findFile(lens, objects, change.to.tree_sha, path);
 
   const tasks = located.timeline.tasks.filter((task) => task.repository === record.name);
-  const history = new History(objects, checkpoints.slice(first, last + 1), tasks, wanted.length > 1);
+  const history = new History(
+    objects,
+    located.repository,
+    checkpoints.slice(first, last + 1),
+    tasks,
+    wanted.length > 1,
+  );
   const blame = async (file: ChangedFile): Promise<BlamedFile> => {
     const ranges = file.insertions > 0 ? await blameLines(objects, file, await history.editsOf(file.path)) : [];
     const shown = new Map([...new Set(ranges.map(({ call_id }) => call_id))].map((id) => [id, lens.text(id)]));

@@ -4,7 +4,8 @@ import { detectRenames } from '../../shared/diff/renames.ts';
 import type { ObjectReader } from '../../shared/git/object.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import type { CallId } from '../../shared/ids.ts';
-import type { Checkpoint, Task } from '../../shared/run/timeline.ts';
+import type { Checkpoint, Repository, Task } from '../../shared/run/timeline.ts';
+import { areTwins, twinsBetween } from '../../shared/run/twins.ts';
 import { mapInWaves } from '../log/in-waves.ts';
 
 /** Two neighbouring checkpoints whose trees differ. */
@@ -35,6 +36,7 @@ export class History {
 
   constructor(
     private readonly objects: ObjectReader,
+    private readonly repository: Repository,
     checkpoints: readonly Checkpoint[],
     /** In the order of their starts. */
     private readonly tasks: readonly Task[],
@@ -53,7 +55,7 @@ export class History {
     const edits: Edit[] = [];
     for (const [at, step] of [...steps.entries()].reverse()) {
       const change = changes[at];
-      if (!change) continue;
+      if (!change || this.isOnlyMasking(step, change)) continue;
       const renamed = change.old === null ? (await this.renamesIn(step)).get(path) : undefined;
       // Of tasks that overlap, the one that began last.
       const call_id = this.tasks.findLast((task) => spans(task, step))?.call_id ?? null;
@@ -62,6 +64,10 @@ export class History {
       if (change.old === null) break;
     }
     return edits.reverse();
+  }
+
+  private isOnlyMasking({ before, after }: Step, { old, new: now }: TreeChange): boolean {
+    return old !== null && now !== null && areTwins(twinsBetween(this.repository, before, after), old.id, now.id);
   }
 
   private async changeAt(step: Step, path: GitPath): Promise<TreeChange | undefined> {

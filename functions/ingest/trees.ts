@@ -7,9 +7,11 @@ import type { Principal } from '../auth/principal.ts';
 import { openBase } from '../bases/records.ts';
 import { appendEntry, type Decide } from '../log/append.ts';
 import type { Shelf } from '../runs/shelf.ts';
+import { learnValues } from '../secrets/learn.ts';
 import type { Services } from '../services.ts';
 import { actorOf, requireOwner, requireUploadsFor } from './access.ts';
 import { superseded } from './events.ts';
+import { examineSeams } from './seams.ts';
 import { badBundle, openBundle, requireCommit } from './uploaded.ts';
 import { requireWholeTree } from './whole-tree.ts';
 
@@ -60,7 +62,10 @@ export async function acceptTree(
     if (awaited && awaited !== verified.fill.commit) {
       throw badBundle(verified.fill, `does not hold the commit ${awaited}, which its leg's first step builds on`);
     }
-    return { type: 'tree', leg, ...verified };
+    const seams = await examineSeams(shelf, state, { leg, ...verified, log_number: state.head.number + 1 });
+    // Before the entry, since a tree that is recorded is not examined again.
+    await learnValues(services, principal, run, seams);
+    return { type: 'tree', leg, ...verified, ...(seams.twins.length > 0 && { twins: seams.twins }) };
   };
   await appendEntry(services, run, actorOf(principal), decide, shelf);
 }

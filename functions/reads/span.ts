@@ -5,6 +5,7 @@ import { historyOf, pathSetsBetween } from '../../shared/run/path-sets.ts';
 import type { Obstacle, RepositoryRecord } from '../../shared/run/records.ts';
 import { rulesOf } from '../../shared/run/rules.ts';
 import type { Checkpoint, Repository, Timeline } from '../../shared/run/timeline.ts';
+import { twinsBetween } from '../../shared/run/twins.ts';
 import { type OpenDiff, objectsFor, openRunDiff, openSpan } from '../runs/open.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { badCursor } from './cursor.ts';
@@ -88,7 +89,7 @@ async function between(
   located: Located,
 ): Promise<OpenDiff> {
   const { timeline, repository, from, to } = located;
-  const key = `${run.id} ${from.tree_sha} ${to.tree_sha}`;
+  const key = `${run.id} ${from.tree_sha} ${to.tree_sha} ${twinsBetween(repository, from, to).size}`;
   const last = lastLargeSpan.get(services.objects);
   if (last?.key === key) return { from, to, files: last.files, objects: await objectsFor(services, run.id, record) };
   const opened = await openSpan(services, timeline, repository, from, to);

@@ -9,6 +9,7 @@ import { type ChangeList, changedAt, refTo, updateChangeList } from '../../share
 import { type ChangedFile, filesBetween } from '../../shared/run/changed-files.ts';
 import type { CheckpointRef, RepositoryRecord, TaskRecord } from '../../shared/run/records.ts';
 import { type Checkpoint, type Repository, type Timeline, timelineOf } from '../../shared/run/timeline.ts';
+import { twinsBetween } from '../../shared/run/twins.ts';
 import { readShared } from '../log/derived.ts';
 import { loadState, runNotFound } from '../log/load.ts';
 import type { Services } from '../services.ts';
@@ -103,7 +104,8 @@ export async function openSpan(
   const steps = lightSteps(repository, from, to);
   const named = { name: repository.name, changed_at: changedAt(timeline, repository) };
   const objects = steps ? await objectsIn(services, steps) : await objectsFor(services, timeline.state.id, named);
-  return { from: refTo(from), to: refTo(to), files: await filesBetween(objects, from.tree_sha, to.tree_sha), objects };
+  const files = await filesBetween(objects, from.tree_sha, to.tree_sha, twinsBetween(repository, from, to));
+  return { from: refTo(from), to: refTo(to), files, objects };
 }
 
 /** Light steps come whole, in one wave, and are then read from memory. */

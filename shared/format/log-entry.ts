@@ -35,6 +35,14 @@ export const storedBundle = field.storedObject.extend({
 });
 export type StoredBundle = z.infer<typeof storedBundle>;
 
+/** Two blobs, or two whole trees, that were the same on disk and were masked with different values. */
+export const twin = z.object({
+  /** The other leg. */
+  leg: field.id,
+  ids: z.tuple([field.objectId, field.objectId]),
+});
+export type Twin = z.infer<typeof twin>;
+
 const link = z.object({
   format: z.literal(FORMAT),
   run_id: field.runId,
@@ -51,7 +59,13 @@ export const logEntry = z.discriminatedUnion('type', [
   link.extend({ type: z.literal('begin'), agent_id: field.agentId, started_at: field.time }),
   link.extend({ type: z.literal('manifest'), manifest: field.storedObject, steps: z.array(storedBundle) }),
   /** With these, every checkpoint of the leg has its whole tree. */
-  link.extend({ type: z.literal('tree'), leg: field.id, base: baseRecord.nullable(), fill: storedBundle }),
+  link.extend({
+    type: z.literal('tree'),
+    leg: field.id,
+    base: baseRecord.nullable(),
+    fill: storedBundle,
+    twins: z.array(twin).optional(),
+  }),
   link.extend({
     type: z.literal('review'),
     decision: z.enum(REVIEW_DECISIONS),

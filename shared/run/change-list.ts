@@ -7,6 +7,7 @@ import { historyOf, type PathSets, pathSetsBetween } from './path-sets.ts';
 import type { CheckpointRef, Obstacle } from './records.ts';
 import { rulesOf } from './rules.ts';
 import type { Checkpoint, Repository, Timeline } from './timeline.ts';
+import { twinsBetween } from './twins.ts';
 
 /** A repository's change from its first checkpoint to its latest, with all that a review of it needs. */
 export interface ChangeList {
@@ -16,6 +17,7 @@ export interface ChangeList {
   to: CheckpointRef;
   behind: Obstacle | null;
   files: ChangedFile[];
+  has_twins?: boolean;
   paths: PathSets;
   rules: Rules;
   findings: Findings;
@@ -76,11 +78,14 @@ function endsToTry({ checkpoints, latest }: Repository, reached: Checkpoint | un
 
 async function filesUpTo(
   reader: ObjectReader,
-  { first }: Repository,
+  repository: Repository,
   end: Checkpoint,
   earlier: ChangeList | undefined,
 ): Promise<ChangedFile[]> {
-  if (earlier) {
+  const { first } = repository;
+  const twins = twinsBetween(repository, first, end);
+  // A list that twins have shaped is not the difference of two stored trees, so it cannot be carried on.
+  if (earlier && !earlier.has_twins && twins.size === 0) {
     try {
       const files = await advanceFiles(reader, earlier.files, earlier.to.tree_sha, end.tree_sha);
       // Counts can outlive the bundles that they came from: a new revision's trees may not have arrived.
@@ -90,7 +95,7 @@ async function filesUpTo(
       if (!hasCode(error, 'missing_object')) throw error;
     }
   }
-  return filesBetween(reader, first.tree_sha, end.tree_sha);
+  return filesBetween(reader, first.tree_sha, end.tree_sha, twins);
 }
 
 function assess(
@@ -108,6 +113,7 @@ function assess(
     to: refTo(end),
     behind,
     files,
+    has_twins: twinsBetween(repository, repository.first, end).size > 0,
     paths,
     rules,
     findings: assessRepository(files.map(observed), historyOf(paths), rules),

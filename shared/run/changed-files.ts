@@ -10,13 +10,19 @@ import type { ObjectId } from '../ids.ts';
 import type { ObservedChange } from '../review/assess.ts';
 import { blobFlags } from '../review/blob-flags.ts';
 import type { ContentFlag } from '../review/vocabulary.ts';
+import { type Twins, withoutMaskingChanges } from './twins.ts';
 
 export type ChangedFile = CountedChange & { content_flags: ContentFlag[] };
 
 const pairKey = (file: TreeChange): string => `${file.old?.mode}${file.old?.id} ${file.new?.mode}${file.new?.id}`;
 
-export async function filesBetween(reader: ObjectReader, from: ObjectId, to: ObjectId): Promise<ChangedFile[]> {
-  return describe(reader, await diffTrees(reader, from, to), []);
+export async function filesBetween(
+  reader: ObjectReader,
+  from: ObjectId,
+  to: ObjectId,
+  twins: Twins = new Map(),
+): Promise<ChangedFile[]> {
+  return describe(reader, await withoutMaskingChanges(reader, await diffTrees(reader, from, to), twins), []);
 }
 
 /** Carries `files`, which end at the tree `from`, on to `to`. Only pairs of contents that are new are counted. */

@@ -47,7 +47,8 @@ export function fold(before: RunState, { entry, sha256, manifest }: OpenedEntry)
     case 'manifest':
       return manifest ? foldManifest({ ...state, heard_at: entry.received_at }, entry, manifest) : state;
     case 'tree': {
-      const tree = { leg: entry.leg, base: entry.base, fill: entry.fill, log_number: entry.number };
+      const { leg, base, fill, twins } = entry;
+      const tree = { leg, base, fill, ...(twins && { twins }), log_number: entry.number };
       return { ...state, heard_at: entry.received_at, trees: [...state.trees, tree] };
     }
     case 'review':

@@ -1,5 +1,6 @@
 import type { Machine, Recorded, RunState } from './state.ts';
 import type { Repository } from './timeline.ts';
+import { areTwins, twinsBetween } from './twins.ts';
 
 export interface Generation {
   id: string;
@@ -79,7 +80,8 @@ export function markDiscontinuities(generations: Generation[], repositories: Rep
   const byKey = new Map(
     generations.map((generation) => [generationKey(generation.machine, generation.id), generation]),
   );
-  for (const { checkpoints } of repositories) {
+  for (const repository of repositories) {
+    const { checkpoints } = repository;
     const begun = new Set<string>();
     for (const [at, checkpoint] of checkpoints.entries()) {
       const key = generationKey(checkpoint.machine, checkpoint.generation);
@@ -87,7 +89,9 @@ export function markDiscontinuities(generations: Generation[], repositories: Rep
       const seam = !begun.has(key) || before?.leg !== checkpoint.leg;
       begun.add(key);
       const generation = byKey.get(key);
-      if (generation && seam && before && before.tree_sha !== checkpoint.tree_sha) generation.discontinuous = true;
+      if (!generation || !seam || !before || before.tree_sha === checkpoint.tree_sha) continue;
+      const twins = twinsBetween(repository, before, checkpoint);
+      generation.discontinuous ||= !areTwins(twins, before.tree_sha, checkpoint.tree_sha);
     }
   }
 }

@@ -1,4 +1,4 @@
-import type { Actor, BaseRecord, LogEntry, StoredBundle } from '../format/log-entry.ts';
+import type { Actor, BaseRecord, LogEntry, StoredBundle, Twin } from '../format/log-entry.ts';
 import type { CheckpointEvent, EventOf } from '../format/manifest.ts';
 import type { FORMAT } from '../format/version.ts';
 import type { AgentId, RunId } from '../ids.ts';
@@ -40,6 +40,7 @@ export interface LegTree {
   leg: string;
   base: BaseRecord | null;
   fill: StoredBundle;
+  twins?: Twin[] | undefined;
   log_number: number;
 }
 

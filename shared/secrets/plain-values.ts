@@ -27,6 +27,6 @@ export function isPublicUrl(value: string): boolean {
   return match !== null && !looksRandom(match[1] ?? '');
 }
 
-function looksRandom(text: string): boolean {
+export function looksRandom(text: string): boolean {
   return (text.match(/[a-z\d][A-Z]|[A-Z]{2}[a-z]|\d[a-z]|\d{6}/g)?.length ?? 0) >= 3;
 }

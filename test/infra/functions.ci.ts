@@ -87,6 +87,19 @@ it('hands a large base, step, fill and new revision to the verify function', asy
   expect((await aws.ok('/api/runs/dirty')).tree_complete).toBe(true);
 }, 300_000);
 
+it('lets the verify function learn a value that only a second machine masks', async () => {
+  const [first, second] = await Promise.all([machineFor('two'), machineFor('two')]);
+  await first.sh(
+    'echo one-side-only > key; echo known-to-all > all; git add -A; git commit -qm key; rundiff run -- true',
+  );
+  const { id } = await aws.ok('/api/secrets', { body: { name: 'ALL', value: 'known-to-all', run_id: 'two' } });
+  await second.sh(`git fetch -q ${first.app} HEAD; git reset -q --hard FETCH_HEAD; ${writeLarge('new')}
+    KEY=one-side-only rundiff run --secret-env KEY -- true`);
+  expect(await diffOf('two')).not.toContain('key');
+  const { secrets } = await aws.ok('/api/secrets?run_id=two');
+  expect(secrets.filter((secret) => secret.id !== id)).toMatchObject([{ name: 'KEY' }]);
+}, 300_000);
+
 it('reports a job that fails, so that the queue delivers it again', async () => {
   const answer = await aws.invoke.verify({ Records: [{ messageId: 'm', body: '{"format":999}' }] });
   expect(answer).toEqual({ batchItemFailures: [{ itemIdentifier: 'm' }] });
