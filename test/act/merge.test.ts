@@ -128,3 +128,19 @@ test('a write that fails part-way is taken back', async () => {
   }
   expect(await machine.sh('ls -A | xargs')).toBe('.git .gitignore README.md src');
 });
+
+test.each([
+  ['the clone', 'git clone -q -c core.autocrlf=true . ../other', '\r\n'],
+  ["the agent's", `${CLONE}; git config core.autocrlf true; git rm -qr .; git reset -q --hard`, '\n'],
+])('where only %s has CRLF, apply keeps the line endings that it finds', async (_, setup, ending) => {
+  const machine = await ran('sed -i s/hello/bye/ README.md; sed -i s/^40/theirs/ src/a.txt; rm src/b.txt', setup);
+  await machine.sh('sed -i 1s/1/ours/ ../other/src/a.txt');
+  expect((await apply(other(machine), 'run-1', YES)).left).toEqual([]);
+  const lines = ['ours', ...Array.from({ length: 38 }, (_, at) => at + 2), 'theirs', ''];
+  expect(disk(other(machine).cwd, { bits: false })).toEqual({
+    '.gitignore': `0 *.log${ending}`,
+    'README.md': `0 bye${ending}`,
+    'src/a.txt': `0 ${lines.join(ending)}`,
+  });
+  expect(await apply(other(machine), 'run-1', YES)).toMatchObject({ changes: [], left: [] });
+});

@@ -14,6 +14,7 @@ import type { ActOptions, LeftReason } from '../types.ts';
 import { findUnkept, readFile } from '../writer/content.ts';
 import { DiskView, isSafePath } from '../writer/disk-view.ts';
 import type { Edit, Job, Left } from '../writer/plan.ts';
+import { endingsConverter } from './line-endings.ts';
 
 export interface MergeOptions extends ActOptions {
   /** Where some files conflict, bring the others. */
@@ -53,11 +54,15 @@ export async function mergeJob(bench: Bench, workTree: WorkTree, incoming: Incom
     const sides = [change.old, change.new].filter((side) => side !== null);
     if (!isSafePath(path, change.new)) merger.left.push({ path, reason: 'unsafe_path' });
     else if (sides.some(({ mode }) => mode === MODE.gitlink)) merger.left.push({ path, reason: 'submodule' });
-    else if (incoming.masked.has(path)) merger.left.push({ path, reason: 'masked' });
     else if (sides.some(({ id }) => standIns.has(id) || absent.has(id))) merger.left.push({ path, reason: 'not_kept' });
     else usable.push(change);
   }
-  for (const change of await detectRenames(incoming.reader, usable)) await merger.bring(change);
+  for (const change of await detectRenames(incoming.reader, usable)) {
+    // Half of a rename would only delete the file.
+    const paths = change.oldPath ? [change.oldPath, change.path] : [change.path];
+    if (!paths.some((path) => incoming.masked.has(path))) await merger.bring(change);
+    else for (const path of paths) merger.left.push({ path, reason: 'masked' });
+  }
   return { workTree, reader: merger.reader, edits: merger.edits, left: merger.left };
 }
 
@@ -105,13 +110,16 @@ class Merger {
     theirs: Entry | null,
   ): Promise<Entry | null | undefined> {
     if (isSameEntry(ours, base) || isSameEntry(ours, theirs)) return theirs;
-    if (!base || !ours || !theirs || ![base, ours, theirs].every(({ mode }) => isRegularFile(mode))) return undefined;
-    const mode = theirs.mode === base.mode ? ours.mode : theirs.mode;
-    if (ours.id === base.id || ours.id === theirs.id) return { mode, id: theirs.id };
+    if (!base || !ours || ![base, ours, theirs ?? base].every(({ mode }) => isRegularFile(mode))) return undefined;
+    const mode = !theirs || theirs.mode === base.mode ? ours.mode : theirs.mode;
+    if (theirs && (ours.id === base.id || ours.id === theirs.id)) return { mode, id: theirs.id };
     const content = this.disk.read(path, this.bench.settings.maxFileBytes);
     if (!content || this.merged.add('blob', content) !== ours.id) return undefined;
-    const blobs = await readAs(this.reader, 'blob', [base.id, theirs.id]);
-    const { merged } = mergeLines(blobs.get(base.id) as Buffer, content, blobs.get(theirs.id) as Buffer);
+    const blobs = await readAs(this.reader, 'blob', [base.id, (theirs ?? base).id]);
+    const convert = endingsConverter(blobs.get(base.id) as Buffer, content);
+    const textOf = ({ id }: Entry): Buffer => convert?.(blobs.get(id) as Buffer) ?? (blobs.get(id) as Buffer);
+    if (!theirs) return ours.mode === base.mode && textOf(base).equals(content) ? null : undefined;
+    const { merged } = mergeLines(textOf(base), content, textOf(theirs));
     return merged ? { mode, id: this.merged.add('blob', merged) } : undefined;
   }
 }
