@@ -2,6 +2,7 @@ import { hasCode, messageOf, type RundiffError } from '../../shared/errors.ts';
 import type { Receipts } from '../outbox/receipts.ts';
 import type { Shipment } from '../outbox/shipment.ts';
 import { explainDiskError } from '../state/files.ts';
+import { isOffLimits, offLimitsRefusal } from './off-limits.ts';
 import { mayPass, retrying, Setback } from './retry.ts';
 import { sendEvents } from './send-events.ts';
 import { sendTree } from './send-tree.ts';
@@ -67,7 +68,7 @@ export class Courier {
   /** Waits for both lanes, since a sealed run still takes the trees of its checkpoints. Then throws any refusal. */
   async settled(): Promise<void> {
     while (this.isBusy) await (this.events.running ?? this.trees.running);
-    const failure = this.events.failure ?? this.trees.failure;
+    const failure = this.events.failure ?? this.trees.failure ?? offLimitsRefusal(this.route.receipts);
     if (failure) throw failure;
   }
 
@@ -84,7 +85,7 @@ export class Courier {
     };
     const refusals: unknown[] = [];
     for (const { id, event } of receipts.legsWithoutTree(shipment)) {
-      if (event >= receipts.storedEvents(shipment.revision)) continue;
+      if (event >= receipts.storedEvents(shipment.revision) || isOffLimits(receipts, id, event)) continue;
       await takeTurn('trees', async (report) => {
         if (receipts.get(`tree-${id}`)) return;
         await sendTree(shipment, id, service, { report, recheck });

@@ -1,9 +1,11 @@
 import { createHash } from 'node:crypto';
+import { hasCode } from '../../shared/errors.ts';
 import type { Manifest, RunEvent } from '../../shared/format/manifest.ts';
 import { FORMAT } from '../../shared/format/version.ts';
 import { checkLimit, MiB } from '../../shared/limits.ts';
 import type { Receipts } from '../outbox/receipts.ts';
 import type { Parcel, Shipment } from '../outbox/shipment.ts';
+import { eventFor, setAside } from './off-limits.ts';
 import { during, type Report } from './progress.ts';
 import type { Cargo, Service } from './service.ts';
 
@@ -13,12 +15,16 @@ const MAX_STEPS = 199;
 /** A batch ends with the event that passes this, so a machine that dies mid-upload loses little. */
 const ENOUGH_BYTES = 4 * MiB;
 
-async function batchFrom(shipment: Shipment, first: number): Promise<{ events: RunEvent[]; steps: Parcel[] }> {
+async function batchFrom(
+  shipment: Shipment,
+  receipts: Receipts,
+  first: number,
+): Promise<{ events: RunEvent[]; steps: Parcel[] }> {
   const events: RunEvent[] = [];
   const steps: Parcel[] = [];
   const end = Math.min(shipment.count, first + MAX_EVENTS);
   for (let bytes = 0; first + events.length < end && steps.length < MAX_STEPS && bytes < ENOUGH_BYTES; ) {
-    const { event, step } = await shipment.event(first + events.length);
+    const { event, step } = await eventFor(shipment, receipts, first + events.length);
     events.push(event);
     if (step) steps.push(step);
     bytes += JSON.stringify(event).length + (step?.size ?? 0);
@@ -39,7 +45,7 @@ export async function sendEvents(
       const { url } = await service.begin(shipment.agent, shipment.startedAt);
       receipts.set('begun', { url });
     }
-    const { events, steps } = await batchFrom(shipment, first);
+    const { events, steps } = await batchFrom(shipment, receipts, first);
     const manifest: Manifest = { format: FORMAT, run_id: receipts.destination.run, machine, revision, first, events };
     const bytes = Buffer.from(JSON.stringify(manifest));
     checkLimit('manifest_bytes', bytes.length);
@@ -48,8 +54,18 @@ export async function sendEvents(
       ...steps.map(({ sha256, size, file }): Cargo => ({ object: { kind: 'bundle', sha256, size }, size, file })),
       { object: { kind: 'manifest', ...named }, size: bytes.length, bytes },
     ];
-    await service.upload(cargo, (done, total) => report({ phase: 'uploading', done, total }));
-    await service.confirm('manifests', { manifest: named }, () => report(during('verifying')));
+    try {
+      await service.upload(cargo, (done, total) => report({ phase: 'uploading', done, total }));
+      await service.confirm('manifests', { manifest: named }, () => report(during('verifying')));
+    } catch (error) {
+      const refused = events.flatMap((checkpoint, at) =>
+        checkpoint.type === 'checkpoint' ? [{ number: first + at, checkpoint }] : [],
+      );
+      const remotes = hasCode(error, 'wrong_remote') && (await service.remotes());
+      if (remotes && (await setAside(shipment, receipts, refused, remotes))) continue;
+      // Committing a sealed run's work leaves nothing unstored: the commit's own trailer names the run.
+      if (!hasCode(error, 'run_sealed') || events.some(({ type }) => type !== 'commit')) throw error;
+    }
     // In this order a kill leaves no bundle behind, and a full disk gets room for the receipt.
     shipment.discard(steps);
     receipts.set('events', { revision, count: first + events.length });

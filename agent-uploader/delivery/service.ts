@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Identity } from '../../shared/api/tokens.ts';
 import type { Acceptance, BasesAnswer, BeginAnswer, UploadsAnswer, UploadsRequest } from '../../shared/api/uploads.ts';
 import type { Call } from '../../shared/client/transport.ts';
 import type { AgentId, ObjectId } from '../../shared/ids.ts';
@@ -35,6 +36,11 @@ export class Service implements BaseCatalog {
   begin(agent: AgentId, startedAt: string): Promise<BeginAnswer> {
     const body = { id: this.destination.run, agent_id: agent, started_at: startedAt };
     return this.call<BeginAnswer>('/api/runs', 'url', { body });
+  }
+
+  /** The only remotes that the token may upload for, if it is limited. */
+  async remotes(): Promise<string[] | null> {
+    return (await this.call<Identity>('/api/whoami', 'scopes', {})).remotes;
   }
 
   async offered(remote: string, tree: ObjectId): Promise<OfferedBase[]> {

@@ -2,7 +2,7 @@ import type { RunId } from '../../shared/ids.ts';
 import { readJournal } from '../journal/journal.ts';
 import { shippedLegs } from '../outbox/local-shipment.ts';
 import { Receipts } from '../outbox/receipts.ts';
-import { readPublishState } from '../publish/state.ts';
+import { publishedLegId, readPublishState } from '../publish/state.ts';
 import { countValues } from '../publish/values.ts';
 import type { Run } from '../state/run.ts';
 import { type LastError, readLastError } from './last-error.ts';
@@ -45,8 +45,15 @@ export function status(run: Run): RunStatus {
   const state = readPublishState(run);
   const { events } = readJournal(run);
   const lostLegs = state.legs.filter(({ lost }) => lost).map(({ id }) => id);
-  const checkpointsIn = (count: number): number =>
-    events.slice(0, count).filter((event) => event.type === 'checkpoint' && !lostLegs.includes(event.leg)).length;
+  const checkpointsIn = (count: number, receipts?: Receipts): number => {
+    const offLimits = receipts?.get('off_limits') ?? [];
+    const isSent = (id: string, number: number): boolean =>
+      !offLimits.some(({ leg, from }) => leg === publishedLegId({ id }, state.revision) && from <= number);
+    return events
+      .slice(0, count)
+      .filter((event, at) => event.type === 'checkpoint' && !lostLegs.includes(event.leg) && isSent(event.leg, at))
+      .length;
+  };
   const extent = { revision: state.revision, count: events.length, legs: shippedLegs(state) };
   const isSettled = lostLegs.length === 0 && countValues(run) <= state.learnt;
 
@@ -55,7 +62,7 @@ export function status(run: Run): RunStatus {
     return {
       url: receipts.destination.url,
       run_id: receipts.destination.run,
-      checkpoints: checkpointsIn(stored),
+      checkpoints: checkpointsIn(stored, receipts),
       tree_complete: stored > 0 && receipts.legsWithoutTree(extent).every(({ event }) => event >= stored),
       complete: isSettled && receipts.covers(extent),
     };

@@ -17,6 +17,8 @@ interface Facts {
   /** The run's page. */
   begun: { url: string };
   events: { revision: number; count: number };
+  /** Legs that go as gaps from event `from` on, since the token is not for their remote. */
+  off_limits: { leg: string; from: number; repository: string; remote: string | null }[];
   [tree: `tree-${string}`]: true;
 }
 
@@ -77,6 +79,7 @@ export class Receipts {
   }
 
   covers(extent: Extent): boolean {
+    if (this.get('off_limits')) return false;
     return this.storedEvents(extent.revision) >= extent.count && this.legsWithoutTree(extent).length === 0;
   }
 }

@@ -62,6 +62,7 @@ export function maskEvent<Event extends JournalEvent>(original: Event, mask: Mas
       event.command = within(MAX.command, event.command);
       event.output = within(MAX.prose, event.output);
       break;
+    case 'commit':
     case 'heartbeat':
       break;
     default:

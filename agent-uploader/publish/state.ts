@@ -110,4 +110,4 @@ export function newLeg(event: Pick<LocalCheckpoint, 'leg' | 'repository' | 'remo
   };
 }
 
-export const publishedLegId = (leg: LegState, revision: number): string => `${leg.id}-${revision}`;
+export const publishedLegId = (leg: Pick<LegState, 'id'>, revision: number): string => `${leg.id}-${revision}`;

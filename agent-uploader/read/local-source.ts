@@ -14,7 +14,7 @@ import { describeCheckpoint, describeRepository, describeRun, describeTask } fro
 import { byOrder } from '../../shared/run/generations.ts';
 import { historyOf, pathSetsBetween } from '../../shared/run/path-sets.ts';
 import { rulesOf } from '../../shared/run/rules.ts';
-import type { Timeline } from '../../shared/run/timeline.ts';
+import { ownCommits, type Timeline } from '../../shared/run/timeline.ts';
 import type { CloneReader } from '../git/reader.ts';
 import { cloneGone } from '../outbox/local-shipment.ts';
 import { PublishedObjects } from '../publish/objects.ts';
@@ -127,8 +127,7 @@ export class LocalSource implements Source {
   private async summary(id: string, commit: string | undefined): Promise<api.RunSummary | null> {
     const opened = await this.open(id);
     const { timeline } = opened;
-    const commits = timeline.repositories.flatMap(({ checkpoints }) => checkpoints.flatMap(({ commits }) => commits));
-    if (commit !== undefined && !commits.some(({ sha, own }) => own && sha === commit)) return null;
+    if (commit !== undefined && !ownCommits(timeline).some(({ sha }) => sha === commit)) return null;
     const repos = (await assess(opened)).map(({ repository, list }) => describeRepository(timeline, repository, list));
     return { ...presentSummary(LOCAL_LENS, describeRun(timeline, repos), circumstances()), uploaded_by: null };
   }

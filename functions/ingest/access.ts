@@ -18,7 +18,7 @@ export function requireOwner(principal: Principal, { id, owner }: { id: RunId; o
 export function requireUploadsFor(principal: Principal, remote: string | null): void {
   if (allowsRemote(principal, remote)) return;
   const what = remote === null ? 'a repository with no remote' : `the remote ${JSON.stringify(remote)}`;
-  const message = `This token may not upload for ${what}. Ask an admin for one that may.`;
+  const message = `This token may not upload for ${what}. Ask an admin for one that may, then run \`rundiff push --as NEW_RUN\` with it.`;
   throw new RundiffError('forbidden', 'wrong_remote', message);
 }
 

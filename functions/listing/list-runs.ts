@@ -4,6 +4,7 @@ import type { RunSummary } from '../../shared/api/runs.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { presentSummary } from '../../shared/review/present-summary.ts';
 import { type Filter, passes } from '../../shared/review/run-filter.ts';
+import { ownCommits } from '../../shared/run/timeline.ts';
 import { mapInWaves } from '../log/in-waves.ts';
 import { Cursors } from '../reads/cursor.ts';
 import { jsonBytes, MAX_PAGE_BYTES, type Paging } from '../reads/pages.ts';
@@ -30,8 +31,7 @@ export async function viewRuns(caller: Caller, ids: RunId[]): Promise<(RunView |
 async function showsCommit(view: RunView, commit: string | undefined): Promise<boolean> {
   if (commit === undefined || view.lens.whole) return true;
   const { timeline, lens } = await timelineIn(view);
-  const checkpoints = lens.visible(timeline.repositories.flatMap((repository) => repository.checkpoints));
-  return checkpoints.some(({ commits }) => commits.some(({ sha }) => sha === commit));
+  return lens.visible(ownCommits(timeline)).some(({ sha }) => sha === commit);
 }
 
 /** Newest first. Where filters combine and few runs pass, a page ends short once `MAX_EXAMINED` were looked at. */

@@ -12,7 +12,7 @@ import {
 } from '../../shared/run/describe.ts';
 import type { RepositoryRecord, RunRecord } from '../../shared/run/records.ts';
 import type { RunState } from '../../shared/run/state.ts';
-import { type Timeline, timelineOf } from '../../shared/run/timeline.ts';
+import { ownCommits, type Timeline, timelineOf } from '../../shared/run/timeline.ts';
 import { commitRow, type ListingRow, listingRows } from '../listing/rows.ts';
 import { mapInWaves } from '../log/in-waves.ts';
 import { isSaveDue, rebuildState, runNotFound, saveState } from '../log/load.ts';
@@ -90,9 +90,10 @@ export async function project(
   await put(draft(SORT_KEYS.run, fitRun(run)));
 }
 
-function eventRows({ state, repositories }: Timeline, since: number): Draft[] {
+function eventRows(timeline: Timeline, since: number): Draft[] {
+  const { state, repositories } = timeline;
   const checkpoints = repositories.flatMap((one) => one.checkpoints.filter(({ log_number }) => log_number > since));
-  const commits = checkpoints.flatMap(({ commits }) => commits.filter(({ own }) => own));
+  const commits = ownCommits(timeline).filter(({ log_number }) => log_number > since);
   const reviews = state.reviews.filter(({ number }) => number > since);
   return [
     ...checkpoints.map((checkpoint) => draft(SORT_KEYS.checkpoint(checkpoint.order), describeCheckpoint(checkpoint))),

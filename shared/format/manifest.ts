@@ -100,6 +100,14 @@ export const testResult = z.object({
 
 const test = testResult.extend({ type: z.literal('test') });
 
+/** `rundiff commit` committed the run's work after its end. A checkpoint would say so too, but make a review stale. */
+const commit = z.object({
+  type: z.literal('commit'),
+  at: field.time,
+  repository: field.repositoryName,
+  sha: field.objectId,
+});
+
 export const runEvent = z.discriminatedUnion('type', [
   generationStart,
   generationEnd,
@@ -107,6 +115,7 @@ export const runEvent = z.discriminatedUnion('type', [
   gap,
   heartbeat,
   test,
+  commit,
 ]);
 
 /** A stretch of one machine's events, which it numbers from 0 with no holes. */

@@ -47,7 +47,7 @@ function generationsOn({ id: machine, served }: Machine): Generation[] {
   const generations = new Map<string, Generation>();
   let clock = '';
   for (const event of served.events) {
-    if (event.type === 'test') continue;
+    if (event.type === 'test' || event.type === 'commit') continue;
     let generation = generations.get(event.generation);
     if (!generation) {
       clock = later(clock, event.at);

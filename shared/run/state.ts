@@ -13,9 +13,15 @@ export interface Receipt {
 }
 
 export type RecordedCheckpoint = Omit<CheckpointEvent, 'step'> & Receipt & { step: StoredBundle | null };
-export type Recorded<Type extends 'generation_start' | 'generation_end' | 'gap' | 'test'> = EventOf<Type> & Receipt;
+export type Recorded<Type extends 'generation_start' | 'generation_end' | 'gap' | 'test' | 'commit'> = EventOf<Type> &
+  Receipt;
 export type RecordedEvent =
-  RecordedCheckpoint | Recorded<'generation_start'> | Recorded<'generation_end'> | Recorded<'gap'> | Recorded<'test'>;
+  | RecordedCheckpoint
+  | Recorded<'generation_start'>
+  | Recorded<'generation_end'>
+  | Recorded<'gap'>
+  | Recorded<'test'>
+  | Recorded<'commit'>;
 
 /** One publication of a machine's journal, as far as it has arrived. */
 export interface Revision {

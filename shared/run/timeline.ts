@@ -43,6 +43,8 @@ export interface Timeline {
   tasks: Task[];
   gaps: Recorded<'gap'>[];
   tests: Recorded<'test'>[];
+  /** Those made after the end. The others are in their checkpoints. */
+  commits: Recorded<'commit'>[];
   /** Of all generations together; null where none made any. */
   claims: Recorded<'generation_end'>['claims'];
 }
@@ -67,6 +69,7 @@ function buildTimeline(state: RunState): Timeline {
     tasks: tasksOf(repositories),
     gaps: [],
     tests: [],
+    commits: [],
     claims: null,
   };
   for (const { id, served } of state.machines) {
@@ -77,11 +80,22 @@ function buildTimeline(state: RunState): Timeline {
     for (const event of served.events) {
       if (event.type === 'gap') timeline.gaps.push(renamed(event));
       if (event.type === 'test') timeline.tests.push(renamed(event));
+      if (event.type === 'commit') timeline.commits.push(renamed(event));
       if (event.type === 'generation_end' && event.claims) {
         timeline.claims = (timeline.claims ?? []).concat(event.claims.map(renamed));
       }
     }
   }
-  for (const list of [timeline.gaps, timeline.tests]) list.sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
+  for (const list of [timeline.gaps, timeline.tests, timeline.commits])
+    list.sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
   return timeline;
+}
+
+/** The commits with the run's trailer, each with the log entry that brought it. */
+export function ownCommits(timeline: Timeline): Pick<Recorded<'commit'>, 'repository' | 'sha' | 'log_number'>[] {
+  const checkpoints = timeline.repositories.flatMap((repository) => repository.checkpoints);
+  const seen = checkpoints.flatMap(({ repository, commits, log_number }) =>
+    commits.flatMap(({ sha, own }) => (own ? [{ repository, sha, log_number }] : [])),
+  );
+  return [...seen, ...timeline.commits];
 }
