@@ -1,10 +1,9 @@
 import { RundiffError } from '../../shared/errors.ts';
 import type { GitPath } from '../../shared/git/path.ts';
-import type { JournalEvent, LocalCheckpoint } from '../journal/events.ts';
+import { isOwnGeneration, type JournalEvent, type LocalCheckpoint } from '../journal/events.ts';
 import { readJournal } from '../journal/journal.ts';
 import type { Run } from '../state/run.ts';
 import { commandOf } from './ledger.ts';
-import { isOwnGeneration } from './record.ts';
 
 /** A checkpoint with its place in the journal. */
 export type Point = LocalCheckpoint & { number: number };

@@ -1,7 +1,7 @@
 import { RundiffError } from '../../shared/errors.ts';
-import type { CallId } from '../../shared/ids.ts';
+import type { CallId, ObjectId } from '../../shared/ids.ts';
 import { callLock } from '../journal/calls.ts';
-import type { JournalEvent } from '../journal/events.ts';
+import { isOwnGeneration, type JournalEvent, OWN_GENERATION } from '../journal/events.ts';
 import { readProgress } from '../journal/progress.ts';
 import type { Occasion } from '../lifecycle/checkpoint.ts';
 import type { Target } from '../lifecycle/enrolment.ts';
@@ -16,10 +16,6 @@ import { commandOf } from './ledger.ts';
 
 // What rundiff itself does to a run's files is recorded as a task of its own. After the run has ended, that task gets a
 // generation of its own too, so that whatever changed in between shows as a discontinuity and as nobody's work.
-
-const OWN_GENERATION = 'rundiff-';
-
-export const isOwnGeneration = (id: string): boolean => id.startsWith(OWN_GENERATION);
 
 /** The run that is at work in this folder, if one is. */
 export function openRunHere(settings: Settings): Run | null {
@@ -52,6 +48,7 @@ async function enter(recording: Recording): Promise<void> {
       await endOwnTask(recording, call, { recovered: true });
   }
   if (recording.isOpen) return;
+  recording.warn(`Run ${recording.run.id} had ended. Its end moves to the tree as it is now, your own edits included.`);
   const [at, generation] = [new Date().toISOString(), OWN_GENERATION + randomId()];
   await recording.append(() => [
     { type: 'generation_start', at, generation, labels: {}, scope: [], host_lanes: [], every: null },
@@ -113,4 +110,13 @@ export function checkpointNow(run: Run, member: Member, options: RecordingOption
     await leave(recording, [member]);
     requireNoGap(events, [member]);
   });
+}
+
+/** Records a commit that was made after the run's end. Before it, the next checkpoint does. */
+export async function recordCommit(run: Run, root: string, sha: ObjectId): Promise<void> {
+  const repository = readRoster(run).find(({ workTree }) => workTree.root === root)?.workTree.name;
+  if (!repository || readProgress(run).generation?.open) return;
+  await Recording.during(run, {}, (recording) =>
+    recording.append(() => [{ type: 'commit', at: new Date().toISOString(), repository, sha }]),
+  );
 }

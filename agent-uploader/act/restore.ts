@@ -50,7 +50,8 @@ export async function restore(settings: Settings, name: string, options: Restore
   const run = requireRun(settings, currentRunId(settings));
   return actingOn(run, async (bench, history) => {
     const member = memberHere(run);
-    const own = history.points.filter(({ leg }) => leg === member.leg);
+    // Not only this leg's: where `.git` was made anew it starts from nothing, and `start` would delete every file.
+    const own = history.points.filter(({ repository }) => repository === member.workTree.name);
     const from = findCheckpoint(own, name, `${member.workTree.name} on this machine`);
     const whole = await spanOf(bench, run, { from, to: null });
     if (!whole) throw missingCheckpoint(from);

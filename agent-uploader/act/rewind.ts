@@ -1,3 +1,4 @@
+import type { BigIntStats } from 'node:fs';
 import { diffTrees } from '../../shared/diff/diff-trees.ts';
 import type { ObjectReader } from '../../shared/git/object.ts';
 import { EMPTY_TREE } from '../../shared/git/object.ts';
@@ -13,7 +14,7 @@ import { cloneGit } from '../git/runner.ts';
 import type { Bench } from './bench.ts';
 import type { History, Point } from './history.ts';
 import type { Span } from './spans.ts';
-import { DiskView, foldersAbove } from './writer/disk-view.ts';
+import { CLOCK_SLACK_MS, DiskView, foldersAbove } from './writer/disk-view.ts';
 import type { Job } from './writer/plan.ts';
 
 /** The job that takes a span's changes back. */
@@ -21,7 +22,9 @@ export async function rewindJob(bench: Bench, history: History, span: Span, forc
   const { workTree } = span.member;
   const disk = new DiskView(workTree);
   const added = span.changes.filter(({ old, path }) => !old && disk.look(path).kind === 'file').map(({ path }) => path);
-  const spared = force ? new Set<GitPath>() : await leftOutAt(bench, history, span, added);
+  const spared = new Set(
+    force ? [] : [...(await leftOutAt(bench, history, span, added)), ...movedIn(disk, history, span)],
+  );
   return {
     workTree,
     reader: bench.objects(workTree).reader,
@@ -71,6 +74,31 @@ async function leftOutAt(bench: Bench, history: History, span: Span, paths: GitP
   } finally {
     rules.close();
   }
+}
+
+/**
+ * New files that are older than the span and came from no path that it holds: an ignored file that was renamed, say.
+ * Rewinding would delete the only copy.
+ */
+function movedIn(disk: DiskView, { points, events }: History, { from, changes }: Span): GitPath[] {
+  // A repository that appears during a generation gets its first tree after the fact.
+  const isFirstTree = points.find(({ leg }) => leg === from.leg)?.tree === from.tree;
+  const opening = events.find((event) => event.type === 'generation_start' && event.generation === from.generation);
+  const since = Date.parse((isFirstTree && opening?.at) || from.at) - CLOCK_SLACK_MS;
+  const statsAt = (path: GitPath): BigIntStats[] => {
+    const sight = disk.look(path);
+    return 'stats' in sight ? [sight.stats] : [];
+  };
+  const isOld = ({ birthtimeMs, mtimeMs, nlink }: BigIntStats): boolean =>
+    birthtimeMs > 0 && birthtimeMs < since && mtimeMs < since && nlink === 1n;
+  // On a disk whose clock is behind, every file is old and none has moved since.
+  const hasMoved = (path: GitPath): boolean =>
+    [path, ...foldersAbove(path)].flatMap(statsAt).some(({ ctimeMs }) => ctimeMs > since);
+  const held = new Set(changes.map(({ old }) => old?.id));
+  return changes
+    .filter(({ old, new: now }) => !old && now && !held.has(now.id))
+    .map(({ path }) => path)
+    .filter((path) => statsAt(path).some((stats) => !stats.isDirectory() && isOld(stats)) && hasMoved(path));
 }
 
 async function ignoreFilesAbove(reader: ObjectReader, { tree }: Point, paths: GitPath[]): Promise<RuleFile[]> {

@@ -4,12 +4,12 @@ import { diffTrees } from '../../shared/diff/diff-trees.ts';
 import { hasCode, RundiffError } from '../../shared/errors.ts';
 import { MODE } from '../../shared/git/tree.ts';
 import { objectDirOf } from '../git/private.ts';
+import { isOwnGeneration } from '../journal/events.ts';
 import { type Member, memberAround, readRoster } from '../lifecycle/roster.ts';
 import type { Run } from '../state/run.ts';
 import type { Bench } from './bench.ts';
 import type { History, Point, Stretch } from './history.ts';
 import { commandOf } from './ledger.ts';
-import { isOwnGeneration } from './record.ts';
 
 /** What changed in one working tree since a checkpoint. */
 export interface Span {

@@ -120,6 +120,9 @@ export function undo(run: Run, options: UndoOptions): Promise<ActResult> {
       const jobs: Job[] = [];
       for (const span of spans) jobs.push(await rewindJob(bench, history, span, options.force));
       const warnings = [...gaps, ...otherWarnings(turn, turns), ...(await commitWarnings(spans))];
+      const before = waiting[waiting.indexOf(turn) + 1];
+      if (turn !== chosen && before && gaps.length === 0 && spans.every(({ changes }) => changes.length === 0))
+        warnings.push(`It had changed nothing. The next undo takes back ${nameOf(before)}.`);
       const refusal = (): string | null => (gaps.length > 0 && !options.force ? 'To go ahead, add --force.' : null);
       const summary = `Undo ${nameOf(turn)}`;
       return perform(bench, { command: 'undo', summary, turn: turn.id, jobs, warnings, refusal }, options);

@@ -13,3 +13,8 @@ export interface LocalCheckpoint extends Omit<CheckpointEvent, 'leg' | 'tree_sha
 
 /** What one machine saw of a run, in order. The journal's event N is published as the outbox's event N. */
 export type JournalEvent = LocalCheckpoint | Exclude<RunEvent, CheckpointEvent>;
+
+/** Begins the id of a generation that rundiff opened to act on a run that had ended. */
+export const OWN_GENERATION = 'rundiff-';
+
+export const isOwnGeneration = (id: string): boolean => id.startsWith(OWN_GENERATION);

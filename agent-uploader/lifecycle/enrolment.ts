@@ -43,10 +43,14 @@ export class Enrolment {
       return workTree.remote === known.workTree.remote
         ? known
         : this.save({ ...known, workTree: { ...known.workTree, remote: workTree.remote } });
-    if (known)
+    if (known) {
+      this.recording.warn(
+        `${known.workTree.name} has a new .git, which lacks the run's earlier checkpoints. They cannot be undone here, and those that were not yet uploaded are lost.`,
+      );
       this.recording.plan.present = this.recording.plan.present.filter(
         (root) => root !== target.root || !this.isStarted(known),
       );
+    }
     return this.enrol(target, workTree, known);
   }
 

@@ -58,7 +58,8 @@ export async function prepareRun(
     if (!options.signal || hasCode(error, 'git_missing', 'git_too_old', 'sha256_repository')) throw error;
   });
   const run = findOrCreateRun(settings, id);
-  rememberRun(settings, id, [place.path]);
+  // Each repository too, or an older run that was started inside one would be found first.
+  rememberRun(settings, id, [place.path, ...sitesOf([place]).map(({ root }) => root)]);
   return { run, place };
 }
 

@@ -30,8 +30,12 @@ function tellWhatIsMissing(run: Run, stretches: Stretch[], toTheEnd: boolean, no
     notify(`Run ${run.id} was interrupted: this is its change up to its last checkpoint.`);
   if (run.gaps_total > 0)
     notify('Some checkpoints could not be taken, so a change may be missing. See `rundiff show`.');
+  if (toTheEnd && run.generations.some(({ discontinuous }) => discontinuous))
+    notify("The tree also changed between the run's generations. That is shown too, and may not be the agent's work.");
   for (const { name, behind, omitted_total } of toTheEnd ? run.repos : []) {
     if (!stretches.some(({ repository }) => repository === name)) continue;
+    if (run.gaps.some(({ repository, kind }) => repository === name && kind === 'start'))
+      notify(`A start of ${name} is missing, so the older side may not be the tree that the run began with.`);
     if (behind)
       throw new RundiffError('failed', behind, `The whole change in ${name} cannot be shown: ${OBSTACLES[behind]}.`);
     if (omitted_total > 0) notify(`The content of some paths in ${name} was not kept. \`rundiff show\` lists them.`);

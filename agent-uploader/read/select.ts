@@ -1,6 +1,7 @@
 import type { Run } from '../../shared/api/runs.ts';
 import type { Checkpoint } from '../../shared/api/timeline.ts';
 import { RundiffError } from '../../shared/errors.ts';
+import { isOwnGeneration } from '../journal/events.ts';
 import type { Source, Stretch } from './source.ts';
 
 /** Which part of a run. With none of these, each repository from its start to its end. */
@@ -35,7 +36,8 @@ function ofTask(checkpoints: Checkpoint[], task: string): Stretch[] {
 function lastTurn(checkpoints: Checkpoint[]): Stretch[] {
   const task = checkpoints.findLast(({ kind }) => kind === 'task_end')?.call_id;
   if (task) return ofTask(checkpoints, task);
-  return across(checkpoints.filter(({ generation }) => generation === checkpoints.at(-1)?.generation));
+  const last = checkpoints.findLast(({ generation }) => !isOwnGeneration(generation))?.generation;
+  return across(checkpoints.filter(({ generation }) => generation === last));
 }
 
 function checkpointNamed(checkpoints: Checkpoint[], name: string): Checkpoint {

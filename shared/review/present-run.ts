@@ -4,7 +4,7 @@ import type { GitPath } from '../git/path.ts';
 import { INLINE_LIST_LENGTH } from '../limits.ts';
 import type { Omission } from '../omissions.ts';
 import type { ChangeList } from '../run/change-list.ts';
-import { describeRepository, describeRun } from '../run/describe.ts';
+import { describeRepository, describeRun, runPromptOf } from '../run/describe.ts';
 import { rulesOf } from '../run/rules.ts';
 import type * as recorded from '../run/timeline.ts';
 import type { Lens } from './lens.ts';
@@ -47,14 +47,11 @@ export function presentOmission(lens: Lens, { path, reason }: Omission): Omitted
   return { ...lens.path(path), reason };
 }
 
-function conversation({ generations, tasks }: recorded.Timeline): { prompt?: string; reply?: string } {
-  const prompts = [
-    ...generations.map(({ start }) => start?.prompt),
-    ...tasks.map(({ start, end }) => start.prompt ?? end?.prompt),
-  ];
+function conversation(timeline: recorded.Timeline): { prompt?: string; reply?: string } {
+  const { generations, tasks } = timeline;
   const ends = [...tasks, ...generations].flatMap(({ end }) => (end?.reply ? [end] : []));
   return {
-    prompt: prompts.find(Boolean),
+    prompt: runPromptOf(timeline) ?? undefined,
     reply: ends.sort((a, b) => Date.parse(a.at) - Date.parse(b.at)).at(-1)?.reply,
   };
 }

@@ -50,9 +50,7 @@ export function describeWithChange(timeline: Timeline, repository: Repository, c
 export function describeRun(timeline: Timeline, repos: RepositoryRecord[]): RunRecord {
   const { state, generations, repositories, tasks } = timeline;
   const labels = labelsOf(timeline);
-  // An undo and its kin are tasks too, and are not what the agent was asked.
-  const asked = tasks.filter(({ call_id }) => !call_id.startsWith('rundiff-')).map(promptOf);
-  const prompt = generations.find(({ start }) => start?.prompt)?.start?.prompt ?? asked.find((text) => text) ?? null;
+  const prompt = runPromptOf(timeline);
   const review = state.reviews.at(-1);
   const reviewed = new Set(review?.checkpoints.map(({ id }) => id));
   const stale = repositories.some(({ latest }) => !reviewed.has(latest.id));
@@ -89,6 +87,12 @@ function wholeWords(text: string, length: number): string {
 }
 
 const promptOf = ({ start, end }: Task): string | null => start.prompt ?? end?.prompt ?? null;
+
+export function runPromptOf({ generations, tasks }: Timeline): string | null {
+  // An undo and its kin are tasks too, and are not what the agent was asked.
+  const asked = tasks.filter(({ call_id }) => !call_id.startsWith('rundiff-')).map(promptOf);
+  return [...generations.map(({ start }) => start?.prompt), ...asked].find(Boolean) ?? null;
+}
 
 /** The last log entry that bore on a task. One that spans two legs waits for their trees. */
 export function taskChangedAt({ state }: Timeline, { start, end }: Task): number {

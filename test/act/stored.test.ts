@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { apply, end, push, restoreInto, runTests, start, undo } from '../../agent-uploader/index.ts';
+import { apply, commit, end, push, restoreInto, runTests, start, status, undo } from '../../agent-uploader/index.ts';
 import { newMachine } from '../support/machine.ts';
 import { startTestService, type TestService } from '../support/service.ts';
 import { disk, on, reasons, turn, YES } from './fixtures.ts';
@@ -82,4 +82,91 @@ test('the service shows an undo and a test, and a run that spans machines is app
   await push(on(second));
   expect((await apply(on(reviewer), 'acted', YES)).warnings).toEqual([expect.stringContaining('has not ended')]);
   expect(disk(reviewer.app)).toEqual(disk(second.app));
+});
+
+test('no marker arrives by a rename, a link, a name, a deny-listed stand-in or a second machine', async () => {
+  const first = await machineFor('routes', 'upload', { DB_PASSWORD: VALUE }).initRepository();
+  const [second, reviewer] = [machineFor('routes', 'upload'), machineFor('routes', 'download')];
+  await first.sh('echo "id_rsa filter=crypt" > .gitattributes; git add -A; git commit -qm crypt');
+  await reviewer.sh(`git clone -q '${first.app}' .`);
+  const before = disk(reviewer.app);
+  await turn(
+    first,
+    'c1',
+    `mv src/a.txt moved.txt; echo $DB_PASSWORD | tee -a moved.txt >> README.md; ln -s $DB_PASSWORD link
+     mv src/b.txt $DB_PASSWORD.txt; echo key > id_rsa`,
+  );
+  await end(on(first));
+  await push(on(first));
+  const ofTask = await apply(on(reviewer), 'routes', { task: 'c1', ...YES });
+  expect([ofTask.changes, new Set(Object.values(reasons(ofTask)))]).toEqual([[], new Set(['masked'])]);
+
+  await restoreInto({ ...on(second), token: tokens.download }, 'routes', second.app);
+  await turn(second, 'c2', 'echo fine > fine.txt');
+  await push(on(second));
+  await apply(on(reviewer), 'routes', YES);
+  expect(disk(reviewer.app)).toEqual({ ...before, 'fine.txt': expect.stringContaining('fine') });
+});
+
+test('a commit after the end is found by its id, keeps an approval fresh, and is no obstacle on a sealed run', async () => {
+  const machine = await machineFor('kept', 'upload').initRepository();
+  const admin = { RUNDIFF_TOKEN: await service.token({ scopes: ['admin'] }) };
+  await turn(machine, 'c1', 'echo one > one.txt; echo two > two.txt; git add one.txt');
+  await end(on(machine));
+  await push(on(machine));
+  await machine.sh('rundiff review kept --approve', admin);
+  const { sha } = await commit(on(machine), { message: 'One', ...YES });
+  await push(on(machine));
+  expect((await service.ok(`/api/commits/${sha}`)).runs).toMatchObject([{ id: 'kept', status: 'ended' }]);
+  expect((await service.ok('/api/runs/kept')).review).toMatchObject({ decision: 'approved', stale: false });
+
+  await machine.sh('rundiff seal kept', admin);
+  await commit(on(machine), { message: 'Two', ...YES });
+  await push(on(machine));
+  expect((await undo(on(machine), YES)).changes).toHaveLength(2);
+  await expect(push(on(machine))).rejects.toMatchObject({ code: 'run_sealed' });
+});
+
+test("a repository that the token is not for costs the others nothing, and is listed as the run's gap", async () => {
+  const token = await service.token({ scopes: ['upload'], remotes: ['example.invalid/acme/app'] });
+  const env = { RUNDIFF_TOKEN: token, RUNDIFF_REPOS: '..' };
+  const machine = await machineFor('limited', 'upload', env).initRepository();
+  await machine.sh('git remote add origin https://example.invalid/acme/app; git init -q ../lib');
+  await start(on(machine));
+  // The token is for its new remote, but the steps build on a start that was refused.
+  await machine.sh(
+    'echo x | tee -a README.md > ../lib/x; git -C ../lib remote add origin https://example.invalid/acme/app',
+  );
+  await end(on(machine));
+  await runTests(on(machine, `${machine.home}/repos/lib`), { command: ['true'] });
+  await expect(push(on(machine))).rejects.toThrow(/"lib" \(no remote\).*push --as NEW_RUN/);
+  expect(await service.ok('/api/runs/limited')).toMatchObject({
+    status: 'ended',
+    tree_complete: true,
+    repos: [{ name: 'app', files_changed: 1 }],
+    gaps: [
+      { repository: 'lib', kind: 'start' },
+      { repository: 'lib', kind: 'end' },
+    ],
+  });
+  expect(await status(on(machine))).toMatchObject({ captured: 4, stored: 2, complete: false });
+
+  await push({ ...on(machine), token: tokens.upload }, { as: 'limited-2' });
+  expect(await service.ok('/api/runs/limited-2')).toMatchObject({
+    repos: [{ name: 'app' }, { name: 'lib' }],
+    gaps: [],
+  });
+});
+
+test('a .git that is made anew changes no stored diff, and no command empties the tree for it', async () => {
+  const machine = await machineFor('anew', 'upload').initRepository();
+  await start(on(machine));
+  await push(on(machine));
+  await machine.sh('rm -rf .git; git init -q; echo x >> README.md');
+  expect((await machine.try('rundiff end')).stderr).toContain('has a new .git');
+  await push(on(machine));
+  expect((await service.ok('/api/runs/anew')).repos).toMatchObject([{ files_changed: 1, insertions: 1 }]);
+  const before = disk(machine.app);
+  await machine.try('rundiff restore start -y || rundiff discard -y || rundiff undo -y --force');
+  expect(disk(machine.app)).toEqual(before);
 });

@@ -268,3 +268,32 @@ test('private files and folders that the agent deleted come back private', async
   await undo(on(machine), YES);
   expect(disk(machine.app)).toEqual(before);
 });
+
+test('with no run named, undo takes the latest run here, and says when a turn had changed nothing', async () => {
+  const machine = await ran('echo older >> README.md');
+  const env = { ...machine.env, RUNDIFF_RUN_ID: undefined };
+  await machine.sh('rundiff start --run newer --repos ..');
+  machine.env.RUNDIFF_RUN_ID = 'newer';
+  await turn(machine, 'c1', 'echo newer > new.txt');
+  await turn(machine, 'c2', 'true');
+  expect((await undo({ cwd: machine.app, env }, YES)).note).toContain('The next undo takes back task c1.');
+  expect((await undo({ cwd: machine.app, env }, YES)).changes).toMatchObject([{ path: 'new.txt' }]);
+});
+
+test('an ignored file that the task only renamed is not deleted as a new one', async () => {
+  const machine = await newMachine().initRepository();
+  await machine.sh(`echo notes > mine.log; mkdir node_modules; echo patched > node_modules/m
+    rundiff exec -- sh -c 'mv mine.log mine.txt; mv node_modules vendor; mv src lib; ln README.md hard; cp -p .gitignore copy'`);
+  const result = await undo(on(machine), YES);
+  expect(reasons(result)).toEqual({ 'mine.txt': 'ignored', 'vendor/m': 'ignored' });
+  expect(await machine.sh('git status --short')).toBe('?? mine.txt\n?? vendor/');
+});
+
+test("what the user changes after the end is not passed off as the agent's", async () => {
+  const machine = await ran('echo agent >> README.md');
+  const { stdout, stderr } = await machine.try(
+    'echo mine > mine.txt; rundiff test -- true; rundiff diff --last --name-only; rundiff diff > /dev/null',
+  );
+  expect(stdout).toBe('README.md\n');
+  expect(stderr).toMatch(/had ended.*between the run's generations/s);
+});

@@ -18,6 +18,7 @@ import { withTrailers } from '../../trailers/relay-hooks.ts';
 import { Bench } from '../bench.ts';
 import { History } from '../history.ts';
 import { withhold } from '../preview.ts';
+import { recordCommit } from '../record.ts';
 import { keepAsTheyAre } from '../safety.ts';
 import { runSpanOf, type Span } from '../spans.ts';
 import { userEnvironment, userGit } from '../user-git.ts';
@@ -190,6 +191,11 @@ export function commit(settings: Settings, options: CommitOptions): Promise<Comm
           'index_behind',
           `The commit was made, but the index is behind it: run \`git reset\`. ${messageOf(error)}`,
         );
+      });
+    }
+    if (bench.run && sha) {
+      await recordCommit(bench.run, workTree.root, sha).catch((error: unknown) => {
+        preview.warnings.push(`The commit was made, but the run's record lacks it: ${messageOf(error)}`);
       });
     }
     return { ...preview, outcome: 'done', sha, safety_checkpoint: safety };

@@ -12,6 +12,9 @@ export type Sight =
   | { kind: 'behind'; blocker: GitPath }
   | { kind: 'absent' | 'special' | 'unreadable' | 'git' };
 
+/** A file's times come from a coarser clock than a checkpoint's. */
+export const CLOCK_SLACK_MS = 20;
+
 export type Place = Pick<WorkTree, 'root' | 'gitDir' | 'commonDir'>;
 
 /** False for a path that could leave the tree, or that some file system would read as one of git's own. */

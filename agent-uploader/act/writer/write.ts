@@ -4,13 +4,10 @@ import type { GitPath } from '../../../shared/git/path.ts';
 import { parentPath } from '../../capture/disk.ts';
 import { syncPath } from '../../git/durable.ts';
 import { isWithin } from '../../settings/places.ts';
-import { type DiskView, fileStamp, foldersAbove } from './disk-view.ts';
+import { CLOCK_SLACK_MS, type DiskView, fileStamp, foldersAbove } from './disk-view.ts';
 import type { Permissions } from './permissions.ts';
 import type { Plan, Step } from './plan.ts';
 import { adopt, removeStages, stageFiles, treeChanged } from './stage.ts';
-
-/** A folder's birth time comes from a coarser clock than a checkpoint's. */
-const CLOCK_SLACK_MS = 20;
 
 /**
  * Makes a plan's steps. Every new file is whole and synced before the first path changes, and each path changes by one
