@@ -2,10 +2,12 @@ import * as z from 'zod';
 import type { Diff } from '../../shared/api/changes.ts';
 import { count } from '../../shared/api/common.ts';
 import type { FileChange } from '../../shared/diff/change.ts';
-import { cutPatch } from '../../shared/diff/cut.ts';
+import { cutPatch, type PatchPosition } from '../../shared/diff/cut.ts';
 import { RundiffError } from '../../shared/errors.ts';
+import { MiB } from '../../shared/limits.ts';
 import { filesUnder } from '../../shared/review/present-files.ts';
 import type { TaskRecord } from '../../shared/run/records.ts';
+import type { Redactor } from '../../shared/secrets/redactor.ts';
 import { MARKER_START } from '../../shared/secrets/secret.ts';
 import { type OpenDiff, openTaskDiff } from '../runs/open.ts';
 import { getTasks } from '../runs/rows.ts';
@@ -39,7 +41,7 @@ const position = z.object({
   from: z.string(),
   to: z.string(),
   style,
-  at: z.object({ file: count, offset: count, digest: z.string().optional() }),
+  at: z.object({ file: count, offset: count, digest: z.string().optional(), pace: count.optional() }),
 });
 type Position = z.infer<typeof position>;
 
@@ -51,8 +53,15 @@ function styleOf(request: DiffRequest, resumed: Position | undefined): Position[
   return resumed.style;
 }
 
+/**
+ * The last file's part that went on past a piece, so that the pieces of a huge file do not each compare all of it. Only
+ * a cursor reaches it. `key` and the redactor are all that its bytes depend on.
+ */
+let lastCut: { key: string; redactor: Redactor; part: Buffer } | undefined;
+const LARGEST_KEPT_PART = 256 * MiB;
+
 async function cut(
-  { lens }: RunView,
+  { lens, record }: RunView,
   name: string,
   { from, to, files, objects }: Omit<OpenDiff, 'files'> & { files: FileChange[] },
   request: DiffRequest,
@@ -62,13 +71,19 @@ async function cut(
   const chosen = styleOf(request, resumed);
   const wanted = filesUnder(lens, files, chosen.path);
   if (resumed && resumed.at.file >= wanted.length) throw badCursor();
-  const { bytes, next } = await cutPatch(objects, wanted, {
+  const keyAt = ({ file }: PatchPosition): string => JSON.stringify([record.id, wanted[file], chosen]);
+  const isKept = resumed && lastCut?.redactor === lens.redactor && lastCut.key === keyAt(resumed.at);
+  const { bytes, next, cutPart } = await cutPatch(objects, wanted, {
     context: chosen.context,
     ignoreWhitespace: chosen.ignore_whitespace,
     redactor: lens.redactor,
     from: resumed?.at,
+    cutPart: isKept ? lastCut?.part : undefined,
     raw: request.raw,
   });
+  if (next && cutPart && cutPart.length <= LARGEST_KEPT_PART) {
+    lastCut = { key: keyAt(next), redactor: lens.redactor, part: cutPart };
+  } else if (isKept) lastCut = undefined;
   const span = { repository: lens.text(name), from: from.id, to: to.id };
   const next_cursor = next && cursors.encode({ ...span, style: chosen, at: next });
   return { ...span, bytes, truncated: next !== null, next_cursor };

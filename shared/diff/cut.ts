@@ -12,11 +12,15 @@ export interface PatchPosition {
   offset: number;
   /** Of that part. An offset into it means nothing once a new secret has changed its bytes. */
   digest?: string;
+  /** The number of files that the piece before went through, which is a guess at how many to read for the next. */
+  pace?: number;
 }
 
 export interface CutOptions extends PatchOptions {
   /** The `next` of the piece before. */
   from?: PatchPosition | undefined;
+  /** The `cutPart` of the piece before, which spares comparing that file again. */
+  cutPart?: Buffer | undefined;
   /** Measure the bytes as they are, and not as the text that they decode to. */
   raw?: boolean | undefined;
 }
@@ -26,17 +30,37 @@ export interface PatchPiece {
   bytes: Buffer;
   /** Null if the patch ends here. */
   next: PatchPosition | null;
+  /** The whole part of the file that `next` lies within. */
+  cutPart?: Buffer;
 }
 
 /** The most of a piece that is given up in order to end on a whole line. */
 const MAX_DROPPED_BYTES = 4 * KiB;
+/** Reading this many files in vain costs less than a second wave. */
+const SPARE_FILES = 32;
 
-const digestOf = (part: Buffer): string => createHash('sha256').update(part).digest('base64url').slice(0, 12);
+const digests = new WeakMap<Buffer, string>();
+
+function digestOf(part: Buffer): string {
+  const digest = digests.get(part) ?? createHash('sha256').update(part).digest('base64url').slice(0, 12);
+  digests.set(part, digest);
+  return digest;
+}
 
 function checkUnchanged(part: Buffer, { digest }: PatchPosition): void {
   if (digest === undefined || digest === digestOf(part)) return;
   const message = 'What is redacted in this diff has changed since its last piece. Start again without a cursor.';
   throw new RundiffError('conflict', 'stale_cursor', message);
+}
+
+async function* partsFrom(
+  reader: ObjectReader,
+  files: readonly FileChange[],
+  { from, cutPart, ...options }: CutOptions,
+): AsyncGenerator<Buffer> {
+  if (cutPart) yield cutPart;
+  const expected = from?.pace ? Math.ceil(1.1 * from.pace) + SPARE_FILES : undefined;
+  yield* writePatch(reader, files.slice((from?.file ?? 0) + (cutPart ? 1 : 0)), options, expected);
 }
 
 /** One piece of a patch, of at most 256 KiB. Files before `from` and after the cut are not compared. */
@@ -49,7 +73,7 @@ export async function cutPatch(
   const parts: Buffer[] = [];
   const wholeParts: Buffer[] = [];
   let gathered = 0;
-  for await (const whole of writePatch(reader, files.slice(from.file), options)) {
+  for await (const whole of partsFrom(reader, files, options)) {
     if (parts.length === 0) checkUnchanged(whole, from);
     wholeParts.push(whole);
     const part = parts.length === 0 ? whole.subarray(from.offset) : whole;
@@ -66,8 +90,10 @@ export async function cutPatch(
   let offset = end;
   while (offset >= (parts[nth] as Buffer).length) offset -= (parts[nth++] as Buffer).length;
   const next: PatchPosition = { file: from.file + nth, offset: nth === 0 ? from.offset + offset : offset };
-  if (next.offset > 0) next.digest = digestOf(wholeParts[nth] as Buffer);
-  return { bytes: bytes.subarray(0, end), next };
+  if (nth > 0) next.pace = nth;
+  if (next.offset === 0) return { bytes: bytes.subarray(0, end), next };
+  const cutPart = wholeParts[nth] as Buffer;
+  return { bytes: bytes.subarray(0, end), next: { ...next, digest: digestOf(cutPart) }, cutPart };
 }
 
 function pieceEnd(bytes: Buffer, raw: boolean): number {

@@ -17,9 +17,12 @@ export async function* writePatch(
   reader: ObjectReader,
   files: readonly FileChange[],
   options: PatchOptions = {},
+  /** How many files the caller expects to ask for. Any more cost another wave. */
+  expected: number = BATCH_FILES,
 ): AsyncGenerator<Buffer> {
-  for (let start = 0; start < files.length; start += BATCH_FILES) {
-    const some = files.slice(start, start + BATCH_FILES);
+  let end = Math.min(expected, BATCH_FILES);
+  for (let start = 0; start < files.length; start = end, end += BATCH_FILES) {
+    const some = files.slice(start, end);
     for await (const { items, content } of readInBatches(reader, 'blob', some, blobsToCompare, BATCH_BYTES)) {
       for (const file of items) yield filePatch(file, content, options);
     }

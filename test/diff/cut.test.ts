@@ -10,10 +10,11 @@ const added = async (files) => (await trees.changes({}, files)).files;
 
 async function pieces(files, options) {
   const all = [];
-  for (let from = { file: 0, offset: 0 }; from !== null; ) {
-    const { bytes, next } = await cutPatch(trees, files, { ...options, from });
-    all.push(bytes);
-    from = next;
+  for (let piece = { next: { file: 0, offset: 0 } }; piece.next !== null; ) {
+    // Every second piece is made as if by another instance, which has kept nothing.
+    const cutPart = all.length % 2 === 0 ? piece.cutPart : undefined;
+    piece = await cutPatch(trees, files, { ...options, from: piece.next, cutPart });
+    all.push(piece.bytes);
   }
   return all;
 }
@@ -61,7 +62,7 @@ it('does not cut a patch that just fits, or an empty one', async () => {
 
 it('goes on with the next file when the cut falls between two', async () => {
   const { next } = await cutPatch(trees, await added({ a: await sized(CAP), b: 'b' }));
-  expect(next).toEqual({ file: 1, offset: 0 });
+  expect(next).toEqual({ file: 1, offset: 0, pace: 1 });
 });
 
 it.each([
@@ -83,4 +84,28 @@ it('reads neither earlier files nor far past the cut, and compares only what it 
   await cutPatch(reader, files, { from: { file: 3, offset: 10 }, redactor: { text: String, content } });
   expect(reader.waves).toEqual([[files[3].new.id, files[4].new.id]]);
   expect(compared).toBe(1);
+});
+
+it('reads nothing for the next piece of a huge file whose part was kept', async () => {
+  const files = await added({ a: await sized(3 * CAP) });
+  const { next, cutPart } = await cutPatch(trees, files);
+  const reader = watched(trees);
+  const [kept, afresh] = [
+    await cutPatch(reader, files, { from: next, cutPart }),
+    await cutPatch(trees, files, { from: next }),
+  ];
+  expect(kept.bytes.equals(afresh.bytes)).toBe(true);
+  expect(kept.next).toEqual(afresh.next);
+  expect(reader.waves).toEqual([]);
+});
+
+it.each([
+  ['about as many files as the piece before held', 1000, [expect.toSatisfy((count) => count < 300)]],
+  ['the rest in one more wave where files get smaller', 8, [expect.any(Number), 2048]],
+])('reads %s', async (_, laterBytes, waves) => {
+  const fileAt = (nth) => [`f${1e4 + nth}`, `${String(nth).padEnd(nth < 250 ? 1000 : laterBytes)}\n`];
+  const files = await added(Object.fromEntries(Array.from({ length: 3000 }, (_, nth) => fileAt(nth))));
+  const reader = watched(trees);
+  await cutPatch(reader, files, { from: (await cutPatch(trees, files)).next });
+  expect(reader.waves.map(({ length }) => length)).toEqual(waves);
 });
