@@ -11,10 +11,10 @@ import { listRunIds } from './run.ts';
 const pointersDir = (settings: Settings): string => join(settings.home, 'current');
 const pointerName = (folder: string): string => createHash('sha256').update(folder).digest('hex').slice(0, 32);
 
-/** Sorts by time, such as `20260314-092653-a1b2c3`. */
+/** Such as `a1b2c3-20260314-092653`. S3 scales by ranges of keys, so the time first would put all live runs in one. */
 export function newRunId(now = new Date()): RunId {
   const stamp = now.toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
-  return `${stamp}-${randomBytes(3).toString('hex')}` as RunId;
+  return `${randomBytes(3).toString('hex')}-${stamp}` as RunId;
 }
 
 /** Lets later commands in these folders, or under them, find the run without being told. */

@@ -15,18 +15,20 @@ async function identify(services: Services, token: string, row: TokenRow | undef
   throw new RundiffError('unauthenticated', 'bad_token', message);
 }
 
-/** One round trip reads both the token and the secrets' version, which nearly every answer needs next. */
+/** One round trip reads both the token and the secrets' version, which whatever is redacted needs next. */
 export async function authenticate(
   services: Services,
   authorization: string | undefined,
-): Promise<{ principal: Principal; secretsVersion: VersionRow | null }> {
+  { withSecrets } = { withSecrets: true },
+): Promise<{ principal: Principal; secretsVersion?: VersionRow | null }> {
   const token = /^Bearer +(\S+) *$/i.exec(authorization ?? '')?.[1];
   if (token === undefined) {
     const message = 'This needs a token. Set RUNDIFF_TOKEN, or send the header "Authorization: Bearer <token>".';
     throw new RundiffError('unauthenticated', 'missing_token', message);
   }
   const tokenKey = keyOfToken(token);
-  const keys = tokenKey ? [VERSION_KEY, tokenKey] : [VERSION_KEY];
-  const [version, row] = await services.table.getMany<VersionRow & TokenRow>(keys);
-  return { principal: await identify(services, token, row), secretsVersion: version ?? null };
+  const keys = [...(tokenKey ? [tokenKey] : []), ...(withSecrets ? [VERSION_KEY] : [])];
+  const rows = await services.table.getMany<VersionRow & TokenRow>(keys);
+  const principal = await identify(services, token, tokenKey ? rows[0] : undefined);
+  return withSecrets ? { principal, secretsVersion: rows.at(-1) ?? null } : { principal };
 }

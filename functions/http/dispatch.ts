@@ -14,7 +14,13 @@ export interface RequestState {
 /** Who is asking comes first, so that a caller with no right to a route learns nothing from its validation. */
 async function admit(route: Route, context: Context<RequestState>): Promise<void> {
   if (route.scope === 'public') return;
-  const { principal, secretsVersion } = await authenticate(context.var.services, context.req.header('authorization'));
+  // Uploads are most of the traffic and redact nothing, so they leave the one row of the secrets' version alone.
+  const needs = { withSecrets: route.scope !== 'upload' };
+  const { principal, secretsVersion } = await authenticate(
+    context.var.services,
+    context.req.header('authorization'),
+    needs,
+  );
   context.set('principal', principal);
   context.set('services', { ...context.var.services, secretsVersion });
   if (route.scope !== 'any') requireScope(principal, ...[route.scope].flat());

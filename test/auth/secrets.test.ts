@@ -46,6 +46,21 @@ it('costs one round trip for the token and the secrets together, while they are 
   expect(calls).toEqual(['BatchGetItemCommand']);
 });
 
+it("does not read the secrets' version for an upload, which would make its row the table's hottest", async () => {
+  const token = await service.token({ scopes: ['upload'] });
+  const sent: string[] = [];
+  service.services.table.client.middlewareStack.add((next) => (call) => {
+    sent.push(JSON.stringify(call.input));
+    return next(call);
+  });
+  await service.ok('/api/runs', {
+    token,
+    body: { id: 'one', agent_id: 'coder', started_at: new Date().toISOString() },
+  });
+  expect(sent[0]).toContain('token#');
+  expect(sent.join()).not.toContain(`"${VERSION_KEY.pk}"`);
+});
+
 it('falls back on the bucket while the table is empty, and refills the table at the next registration', async () => {
   const [everywhere, inOne] = [await register('ALL'), await register('ONE', 'one')];
   const rows = [VERSION_KEY, { pk: 'secrets#all', sk: everywhere.id }, { pk: 'secrets#run#one', sk: inOne.id }];
