@@ -1,4 +1,5 @@
 // Diffs that are hard to compute, read to their end through the read function, piece after piece.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { HEADERS } from '../../../shared/api/addressing.ts';
 import { buildFunctions } from '../../infra/synth.ts';
 import { Sender, Workshop } from '../../ingest/sender.ts';
@@ -16,6 +17,8 @@ async function record({ service }: Storage, workshop: Workshop, { before, after 
   const [from, to] = [await workshop.tree(before), await workshop.tree(after)];
   await sender.checkpoint(from);
   await sender.checkpoint(to);
+  // Packing holds up the service too, which may now drop connections as idle. The push must not pick one of those.
+  await sleep(100);
   await sender.push();
   // Git reads the very pack that the service does, which is quicker for it than loose objects.
   const [step] = sender.steps.values();

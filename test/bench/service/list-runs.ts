@@ -1,4 +1,5 @@
 // Pages of runs among 100,000, beside the same among 1,000.
+import { partitionOf, remotePartition } from '../../../functions/listing/rows.ts';
 import { storeRuns } from '../../review/listed-runs.ts';
 import { inLockstep } from '../../review/waves.ts';
 import { compared } from '../frame/figures.ts';
@@ -9,6 +10,20 @@ import { type Storage, startStorage } from './storage.ts';
 const FEW = 1000;
 const QUERIES = ['', 'agent=agent-1', 'remote=example.invalid/acme/*', 'label=pr=4', 'status=sealed&branch=fix'];
 const PAGES = QUERIES.map((query) => `/api/runs?limit=20&${query}`);
+
+/** The index partitions that those lists read. The stand-in table would take minutes to store all the others too. */
+const PARTITIONS = [
+  partitionOf('all'),
+  partitionOf('agent', 'agent-1'),
+  remotePartition('example.invalid/acme/*'),
+  partitionOf('label', 'pr=4'),
+  partitionOf('branch', 'fix'),
+];
+
+function store({ service }: Storage, count: number) {
+  const isRead = ({ gsi1pk }) => gsi1pk === undefined || PARTITIONS.includes(gsi1pk);
+  return storeRuns({ putMany: (rows) => service.services.table.putMany(rows.filter(isRead)) }, 0, count);
+}
 
 const timeOfPages = ({ service }: Storage) =>
   timed(async () => {
@@ -28,8 +43,8 @@ export const measure: Row = async function* ({ quick }) {
   const count = quick ? 5000 : 100_000;
   const [few, many] = [await startStorage(), await startStorage()];
   try {
-    await storeRuns(few.service.services.table, 0, FEW);
-    await storeRuns(many.service.services.table, 0, count);
+    await store(few, FEW);
+    await store(many, count);
     const ms = await interleaved(
       { few: () => timeOfPages(few), many: () => timeOfPages(many) },
       { rounds: quick ? 3 : 15, warmUp: 2 },

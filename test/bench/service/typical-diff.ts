@@ -13,6 +13,7 @@ import { machineWith, realTree } from '../frame/trees.ts';
 import { startReadFunction } from './function.ts';
 import { checkSame, startGitFunction } from './git-baseline.ts';
 import { type Storage, startStorage } from './storage.ts';
+import { appWithoutStorage } from './without-storage.ts';
 
 const COMMITS = 20;
 const DELAY_MS = 20;
@@ -72,17 +73,18 @@ export const measure: Row = async function* ({ quick }) {
       for (const commit of batch) await diff(commit);
       return (instance.cpuMs() - before) / batch.length;
     };
+    const app = appWithoutStorage(storage.service.services, storage.readToken);
     const cpu = await interleaved(
-      { rundiff: cpuOf(rundiff, ({ url }) => rundiff.get(url)), git: cpuOf(git, git.invoke) },
-      quick ? { rounds: 3, warmUp: 3 } : { rounds: 11, warmUp: 15 },
+      {
+        rundiff: cpuOf(rundiff, ({ url }) => rundiff.get(url)),
+        app: cpuOf(app, ({ url }) => app.get(url)),
+        git: cpuOf(git, git.invoke),
+      },
+      quick ? { rounds: 1, warmUp: 3 } : { rounds: 9, warmUp: 12 },
     );
-    yield compared(
-      `CPU of a commit's diff, ${tree.label}`,
-      'ms',
-      cpu.rundiff,
-      { name: '`git diff`', value: cpu.git },
-      1,
-    );
+    const spawning = { name: 'spawning `git diff`', value: cpu.git };
+    yield compared(`CPU of a commit's diff, ${tree.label}`, 'ms', cpu.rundiff, spawning, 1);
+    yield compared('The same without the AWS clients', 'ms', cpu.app, spawning);
 
     storage.network.delayMs = DELAY_MS;
     const trips = [];
