@@ -1,5 +1,6 @@
-import { createHash, createPublicKey, type KeyObject, verify } from 'node:crypto';
+import { createPublicKey, type KeyObject, verify } from 'node:crypto';
 import { RundiffError } from './errors.ts';
+import { sha256Of } from './sha256.ts';
 
 export const SIGNATURE_ALGORITHM = 'ecdsa-p256-sha256';
 
@@ -22,7 +23,7 @@ export function describeKey(key: KeyObject): PublicKey {
   }
   const spki = key.export({ type: 'spki', format: 'der' });
   return {
-    key_id: createHash('sha256').update(spki).digest('hex'),
+    key_id: sha256Of(spki),
     public_key: key.export({ type: 'spki', format: 'pem' }).toString(),
   };
 }

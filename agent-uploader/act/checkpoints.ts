@@ -1,3 +1,4 @@
+import { sumBy } from '../../shared/collections.ts';
 import { hasCode } from '../../shared/errors.ts';
 import type { CheckpointKind } from '../../shared/format/manifest.ts';
 import { isWithin } from '../settings/places.ts';
@@ -49,7 +50,7 @@ export function listCheckpoints(settings: Settings): Promise<CheckpointList> {
     const list: CheckpointList = { run_id: run?.id ?? null, turns: [], checkpoints: [], safety_checkpoints: [] };
     for (const act of safe.reverse()) {
       const { id, summary, at: taken_at, trees } = act;
-      const files = trees.reduce((sum, { steps }) => sum + steps.length, 0);
+      const files = sumBy(trees, ({ steps }) => steps.length);
       list.safety_checkpoints.push({ id, summary, taken_at, files, cut_short: ledger.isCutShort(act) });
     }
     if (!run) return list;

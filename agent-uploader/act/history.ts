@@ -1,3 +1,4 @@
+import { groupBy } from '../../shared/collections.ts';
 import { RundiffError } from '../../shared/errors.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import { isOwnGeneration, type JournalEvent, type LocalCheckpoint } from '../journal/events.ts';
@@ -39,16 +40,6 @@ type TaskEvent = Extract<Numbered, { call_id: unknown }>;
 
 export const nameOf = ({ kind, id }: Pick<Turn, 'kind' | 'id'>): string =>
   kind === 'task' ? `task ${id}` : id.replace('-', ' ');
-
-function groupBy<Item>(items: readonly Item[], key: (item: Item) => string): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const group = groups.get(key(item));
-    if (group) group.push(item);
-    else groups.set(key(item), [item]);
-  }
-  return groups;
-}
 
 /** This machine's journal of a run, as checkpoints and turns. */
 export class History {

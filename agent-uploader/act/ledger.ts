@@ -4,6 +4,7 @@ import { checkFormat, FORMAT } from '../../shared/format/version.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import type { Entry } from '../../shared/git/tree.ts';
 import type { CallId, RunId } from '../../shared/ids.ts';
+import { DAY_MS } from '../../shared/time.ts';
 import { deleteRefs } from '../capture/refs.ts';
 import type { WorkTree } from '../capture/types.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -46,7 +47,7 @@ export interface Act {
   trees: ActedTree[];
 }
 
-const KEPT_MS = 30 * 86_400_000;
+const KEPT_MS = 30 * DAY_MS;
 const SILENCE_MS = 3_600_000;
 const ACT_ID = new RegExp(`^rundiff-(${COMMANDS.join('|')})-[0-9a-f]{8}$`);
 

@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { RundiffError } from '../../shared/errors.ts';
 import { checkFormat, FORMAT } from '../../shared/format/version.ts';
 import { ID_RULE, isValidId, type ObjectId } from '../../shared/ids.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { commitCheckpoint } from '../capture/checkpoint.ts';
 import { findWorkTree } from '../capture/discover.ts';
 import { deleteRefs } from '../capture/refs.ts';
@@ -27,7 +27,7 @@ export class Throwaway {
     readonly name: string,
   ) {
     if (!isValidId(name)) throw new RundiffError('invalid', 'bad_id', `A worktree's name is ${ID_RULE}.`);
-    const clone = createHash('sha256').update(main.commonDir).digest('hex').slice(0, 12);
+    const clone = sha256Of(main.commonDir).slice(0, 12);
     this.dir = join(realPath(bench.settings.home), 'worktrees', clone, name);
     this.root = join(this.dir, 'tree', name);
     this.stateDir = join(this.dir, 'state');

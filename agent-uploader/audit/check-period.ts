@@ -1,9 +1,10 @@
 import { join } from 'node:path';
 import { changed, missing } from '../../shared/audit/fault.ts';
-import { examineRecord, sha256Of } from '../../shared/audit/signed.ts';
+import { examineRecord } from '../../shared/audit/signed.ts';
 import { dailyIndex, type ExportRecord, type Period, sweptRecord } from '../../shared/format/audit-records.ts';
 import { dailyIndexKey, logKey, sweptKey } from '../../shared/format/keys.ts';
 import type { RunId } from '../../shared/ids.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import type { PublicKey } from '../../shared/signing.ts';
 import { readIfFile } from '../download/records.ts';
 import { FILES, recordFile } from './layout.ts';

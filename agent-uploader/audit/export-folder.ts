@@ -1,7 +1,6 @@
 import { copyFileSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { SignedAnswer } from '../../shared/api/audit.ts';
-import { sha256Of } from '../../shared/audit/signed.ts';
 import { type Envelope, examineStatement } from '../../shared/audit/statement.ts';
 import { RundiffError } from '../../shared/errors.ts';
 import type { ExportSubject } from '../../shared/format/audit-records.ts';
@@ -10,6 +9,7 @@ import { reachableObjects } from '../../shared/git/walk-tree.ts';
 import type { ObjectId, RunId } from '../../shared/ids.ts';
 import type { Leg } from '../../shared/run/repositories.ts';
 import type { Repository } from '../../shared/run/timeline.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { BundleSet } from '../download/bundle-set.ts';
 import { DownloadedRun, fetchRecords, stepsOf, treeBundlesOf } from '../download/download.ts';
 import { readIfFile } from '../download/records.ts';

@@ -1,8 +1,8 @@
-import { sha256Of } from '../../shared/audit/signed.ts';
 import type { BundleRef } from '../../shared/git/bundle.ts';
 import type { ObjectId, RunId } from '../../shared/ids.ts';
 import type { Leg } from '../../shared/run/repositories.ts';
 import type { Checkpoint, Repository, Timeline } from '../../shared/run/timeline.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 
 /** The names in an export. Stored objects lie under `records/` at their keys. */
 export const FILES = {

@@ -1,15 +1,15 @@
 import { createHash } from 'node:crypto';
 import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { deflateSync } from 'node:zlib';
+import { sumBy } from '../../shared/collections.ts';
 import { type BundleHeader, serializeBundleHeader } from '../../shared/git/bundle.ts';
 import { missingObject } from '../../shared/git/damage.ts';
 import { EMPTY_TREE, type GitObject } from '../../shared/git/object.ts';
 import type { IndexRecord } from '../../shared/git/object-index.ts';
-import { parseEntryHeader, TYPE_CODES } from '../../shared/git/pack-entry.ts';
+import { parseEntryHeader, REF_DELTA, TYPE_CODES } from '../../shared/git/pack-entry.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import type { BundleSet } from '../download/bundle-set.ts';
 
-const REF_DELTA = 7;
 const DEEPEST_DELTA = 50;
 
 function entryHeader(code: number, size: number): Buffer {
@@ -39,7 +39,7 @@ export async function repack(
   };
   const records = ids.filter((id) => id !== EMPTY_TREE).map(locate);
   records.sort((a, b) => a.bundle - b.bundle || a.offset - b.offset);
-  const total = records.reduce((sum, { length }) => sum + length, 0);
+  const total = sumBy(records, ({ length }) => length);
   const depths = new Map<ObjectId, number>();
 
   async function entryOf(record: IndexRecord): Promise<Buffer[]> {

@@ -1,13 +1,14 @@
 import { join } from 'node:path';
 import { type ManifestOutline, manifestOutline } from '../../shared/api/downloads.ts';
 import { changed, type Fault, missing } from '../../shared/audit/fault.ts';
-import { examineRecord, jsonOf, sha256Of } from '../../shared/audit/signed.ts';
+import { examineRecord, jsonOf } from '../../shared/audit/signed.ts';
 import { examineStatement } from '../../shared/audit/statement.ts';
 import { messageOf, RundiffError } from '../../shared/errors.ts';
 import { exportRecord } from '../../shared/format/audit-records.ts';
 import { runPrefix } from '../../shared/format/keys.ts';
 import { isValidId, type ObjectId, type RunId } from '../../shared/ids.ts';
 import { type Timeline, timelineOf } from '../../shared/run/timeline.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { type PublicKey, parsePublicKey } from '../../shared/signing.ts';
 import { BundleSet } from '../download/bundle-set.ts';
 import { stepsOf } from '../download/download.ts';

@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { messageOf, RundiffError } from '../../shared/errors.ts';
 import { normalizeRemote } from '../../shared/remote.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { GitConfig } from '../git/config.ts';
 import { cloneAt } from '../git/locate.ts';
 import { makeGitDir } from '../git/private.ts';
@@ -30,7 +30,7 @@ export async function findWorkTree(folder: string, { stateDir, name }: FindOptio
   const clone = enclosingClone(root);
   if (clone) return (await Promise.all([requireGit(), open(clone, name ?? nameOf(clone.root))]))[1];
   await requireGit();
-  const gitDir = resolve(stateDir, 'folders', `${createHash('sha256').update(root).digest('hex').slice(0, 24)}.git`);
+  const gitDir = resolve(stateDir, 'folders', `${sha256Of(root).slice(0, 24)}.git`);
   makeGitDir(gitDir);
   return { name: name ?? nameOf(root), root, gitDir, commonDir: gitDir, remote: null, plain: true };
 }

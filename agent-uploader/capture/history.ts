@@ -14,7 +14,7 @@ export interface NewCommit {
   paths: GitPath[];
 }
 
-export const MAX_COMMITS = 1000;
+const MAX_COMMITS = 1000;
 
 /** The commits that `newHead` has and `oldHead` lacks, newest first, and at most `MAX_COMMITS` of them. */
 export async function commitsBetween(

@@ -1,6 +1,7 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import type { GitPath } from '../../shared/git/path.ts';
 import type { ObjectId } from '../../shared/ids.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { treeOfCommit } from '../git/head.ts';
 import type { CloneReader } from '../git/reader.ts';
 import type { Attributes } from './attributes.ts';
@@ -14,9 +15,7 @@ export interface StandInKeys {
 
 export async function standInKeysFor(reader: CloneReader, commit: ObjectId | null): Promise<StandInKeys> {
   const [object] = commit ? await reader.read([commit]) : [];
-  const general = createHash('sha256')
-    .update(object?.data ?? randomBytes(32))
-    .digest('hex');
+  const general = sha256Of(object?.data ?? randomBytes(32));
   return { general, committedTree: treeOfCommit(object) };
 }
 

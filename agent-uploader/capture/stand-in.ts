@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
 import type { OmissionReason } from '../../shared/omissions.ts';
 
-export const STAND_IN_REASONS = ['too_large', 'unreadable', 'special', 'bad_name', 'filtered'] as const;
+const STAND_IN_REASONS = ['too_large', 'unreadable', 'special', 'bad_name', 'filtered'] as const;
 export type StandInReason = (typeof STAND_IN_REASONS)[number];
 
 /** No larger blob is a stand-in. */

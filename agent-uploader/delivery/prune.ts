@@ -2,6 +2,7 @@ import { existsSync, lstatSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { RundiffError } from '../../shared/errors.ts';
 import type { RunId } from '../../shared/ids.ts';
+import { DAY_SECONDS } from '../../shared/time.ts';
 import { deleteRefs } from '../capture/index.ts';
 import { readJournal } from '../journal/journal.ts';
 import { scanCacheFile } from '../publish/scan-cache.ts';
@@ -28,7 +29,7 @@ export interface PruneResult {
   kept: { run_id: RunId; reason: 'not_stored' | 'running' | 'unreadable' }[];
 }
 
-const WEEK_SECONDS = 7 * 86_400;
+const WEEK_SECONDS = 7 * DAY_SECONDS;
 
 function bytesUnder(path: string): number {
   const stat = lstatSync(path, { throwIfNoEntry: false });

@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
 import { hasCode } from '../../shared/errors.ts';
 import type { Manifest, RunEvent } from '../../shared/format/manifest.ts';
 import { FORMAT } from '../../shared/format/version.ts';
 import { checkLimit, MiB } from '../../shared/limits.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import type { Receipts } from '../outbox/receipts.ts';
 import type { Parcel, Shipment } from '../outbox/shipment.ts';
 import { eventFor, setAside } from './off-limits.ts';
@@ -49,7 +49,7 @@ export async function sendEvents(
     const manifest: Manifest = { format: FORMAT, run_id: receipts.destination.run, machine, revision, first, events };
     const bytes = Buffer.from(JSON.stringify(manifest));
     checkLimit('manifest_bytes', bytes.length);
-    const named = { sha256: createHash('sha256').update(bytes).digest('hex'), size: bytes.length };
+    const named = { sha256: sha256Of(bytes), size: bytes.length };
     const cargo: Cargo[] = [
       ...steps.map(({ sha256, size, file }): Cargo => ({ object: { kind: 'bundle', sha256, size }, size, file })),
       { object: { kind: 'manifest', ...named }, size: bytes.length, bytes },

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Identity } from '../../shared/api/tokens.ts';
 import type { Acceptance, BasesAnswer, BeginAnswer, UploadsAnswer, UploadsRequest } from '../../shared/api/uploads.ts';
 import type { Call } from '../../shared/client/transport.ts';
+import { sumBy } from '../../shared/collections.ts';
 import type { AgentId, ObjectId } from '../../shared/ids.ts';
 import { type Destination, destinationKey } from '../outbox/receipts.ts';
 import type { BaseCatalog, OfferedBase } from '../outbox/shipment.ts';
@@ -61,7 +62,7 @@ export class Service implements BaseCatalog {
       ...this.connection,
       ...(signal && { signal: AbortSignal.any([signal, this.connection.signal]) }),
     };
-    const total = due.reduce((sum, { size }) => sum + size, 0);
+    const total = sumBy(due, ({ size }) => size);
     let done = 0;
     const onBytes = (count: number): void => {
       done += count;

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
-import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import type { RunId } from '../../shared/ids.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import type { Settings } from '../settings/settings.ts';
 import { readIfPresent, writeAtomically } from '../state/files.ts';
 import { isLocked } from '../state/lock.ts';
@@ -20,10 +20,7 @@ export interface WorkerJob {
 /** Tells apart settings that lead to another service, or to it as someone else. */
 export function accessKey({ url, token, oidcTokenFile, oidcAudience, env }: Settings): string {
   const identity = token ?? oidcTokenFile ?? [env.ACTIONS_ID_TOKEN_REQUEST_TOKEN, oidcAudience];
-  return createHash('sha256')
-    .update(JSON.stringify(url && [url, identity]))
-    .digest('hex')
-    .slice(0, 12);
+  return sha256Of(JSON.stringify(url && [url, identity])).slice(0, 12);
 }
 
 /** The key of every worker that can publish but not upload, such as a hook's with a bare environment. */

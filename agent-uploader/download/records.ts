@@ -2,7 +2,7 @@ import { readFileSync, statSync } from 'node:fs';
 import type { ManifestOutline } from '../../shared/api/downloads.ts';
 import { ChainCheck } from '../../shared/audit/chain.ts';
 import { changed, type Fault, missing } from '../../shared/audit/fault.ts';
-import { jsonOf, sha256Of } from '../../shared/audit/signed.ts';
+import { jsonOf } from '../../shared/audit/signed.ts';
 import { logKey } from '../../shared/format/keys.ts';
 import type { LogEntry } from '../../shared/format/log-entry.ts';
 import { type Manifest, manifest as manifestSchema } from '../../shared/format/manifest.ts';
@@ -10,6 +10,7 @@ import { FORMAT } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { firstState, fold } from '../../shared/run/fold.ts';
 import type { EntryOf, RunState } from '../../shared/run/state.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import type { PublicKey } from '../../shared/signing.ts';
 import { pathOfKey } from './stored-files.ts';
 

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { DownloadAnswer, DownloadObject } from '../../shared/api/downloads.ts';
 import { changed, type Fault, missing } from '../../shared/audit/fault.ts';
+import { sumBy } from '../../shared/collections.ts';
 import { RundiffError } from '../../shared/errors.ts';
 import type { Upload } from '../../shared/format/fields.ts';
 import type { RunId } from '../../shared/ids.ts';
@@ -74,7 +75,7 @@ export class StoredFiles {
     const due = new Map(objects.map((object) => [object.key, object]));
     const withheld = [...due.keys()].filter((key) => this.listing.get(key)?.url === null);
     if (withheld.length > 0) throw lateSecret(withheld);
-    const total = [...due.values()].reduce((sum, { size }) => sum + size, 0);
+    const total = sumBy([...due.values()], ({ size }) => size);
     const sizes = new Map<string, number>();
     const faults: Fault[] = [];
     let [done, attempts] = [0, 0];

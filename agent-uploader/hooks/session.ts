@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { type AgentId, type CallId, isValidId, type RunId } from '../../shared/ids.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { enclosingClone } from '../capture/discover.ts';
 import { isHeld } from '../lifecycle/generations.ts';
 import { realPath } from '../settings/places.ts';
@@ -36,7 +36,7 @@ export interface HookState {
   open: Record<string, Turn>;
 }
 
-const digest = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 32);
+const digest = (text: string): string => sha256Of(text).slice(0, 32);
 
 /** Gemini CLI can hide the run's variable from a hook, so a living `rundiff run` is also known by its folder. */
 function enclosingRunId(settings: Settings): RunId | null {

@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { RundiffError } from '../../shared/errors.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { enclosingClone } from '../capture/discover.ts';
 import { DEFAULT_GENERATED } from '../capture/names.ts';
 import type { CaptureOptions } from '../capture/types.ts';
@@ -70,6 +70,6 @@ export function captureSettings(
   return {
     maxFileBytes: settings.maxFileBytes,
     generated: [...generated],
-    cacheDir: join(settings.home, 'cache', createHash('sha256').update(root).digest('hex').slice(0, 24)),
+    cacheDir: join(settings.home, 'cache', sha256Of(root).slice(0, 24)),
   };
 }

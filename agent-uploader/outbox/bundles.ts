@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { closeSync, fdatasync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { PUBLISHED_REF } from '../../shared/format/keys.ts';
 import { serializeBundleHeader } from '../../shared/git/bundle.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { checkLimit } from '../../shared/limits.ts';
@@ -10,7 +11,6 @@ import { explainDiskError, syncDir, tempPath } from '../state/files.ts';
 import type { StepRecipe } from './outbox.ts';
 import type { Parcel } from './shipment.ts';
 
-const PUBLISHED_REF = 'refs/guild/published';
 const GITLINK = '160000';
 const NOTHING = '000000';
 const LINES_A_WRITE = 4096;

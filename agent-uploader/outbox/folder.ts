@@ -3,11 +3,13 @@ import { copyFileSync, createReadStream, existsSync, mkdirSync, renameSync, rmSy
 import { chmod } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
+import { sumBy } from '../../shared/collections.ts';
 import { hasCode, RundiffError } from '../../shared/errors.ts';
 import * as field from '../../shared/format/fields.ts';
 import { type RunEvent, runEvent } from '../../shared/format/manifest.ts';
 import { checkFormat, FORMAT } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { syncPath } from '../git/durable.ts';
 import { listDir, readIfPresent, sweepTemps, tempPath, writeAtomically } from '../state/files.ts';
 import { bundleFile } from './bundles.ts';
@@ -81,14 +83,14 @@ export async function writeFolder(
   const { agent: agent_id, startedAt: started_at, machine, revision } = shipment;
   const contents: FolderContents = { run_id: run, agent_id, started_at, machine, revision, events, trees };
   const bytes = Buffer.from(JSON.stringify(contents));
-  const sha256 = createHash('sha256').update(bytes).digest('hex');
+  const sha256 = sha256Of(bytes);
   writeAtomically(join(dir, `${sha256}.json`), bytes, READABLE);
   kept.set(`${sha256}.json`, bytes.length);
   const index: z.infer<typeof folderIndex> = { format: FORMAT, contents: { sha256, size: bytes.length } };
   writeAtomically(join(dir, INDEX), `${JSON.stringify(index)}\n`, READABLE);
   // An earlier revision's files may hold a value that was learnt since.
   for (const name of listDir(dir)) if (OWN_FILE.test(name) && !kept.has(name)) rmSync(join(dir, name));
-  return { dir, bytes: [...kept.values()].reduce((sum, size) => sum + size, 0) };
+  return { dir, bytes: sumBy([...kept.values()], (size) => size) };
 }
 
 /** The folders that `writeFolder` made at or under `root`. One more level allows for an artifact's own folder. */

@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { RunId } from '../../shared/ids.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { listDir, makePrivateDir, readJson, sweepTemps, writeAtomically } from '../state/files.ts';
 import type { Run } from '../state/run.ts';
 import type { Shipment, ShippedLeg } from './shipment.ts';
@@ -24,8 +24,7 @@ interface Facts {
 
 type Extent = Pick<Shipment, 'revision' | 'count' | 'legs'>;
 
-export const destinationKey = ({ url, run }: Destination): string =>
-  createHash('sha256').update(`${url}\n${run}`).digest('hex').slice(0, 16);
+export const destinationKey = ({ url, run }: Destination): string => sha256Of(`${url}\n${run}`).slice(0, 16);
 
 const receiptsDir = (run: Run): string => join(run.deliveryDir, 'receipts');
 

@@ -1,3 +1,4 @@
+import { sumBy } from '../../shared/collections.ts';
 import { countChanges } from '../../shared/diff/count-changes.ts';
 import { diffTrees } from '../../shared/diff/diff-trees.ts';
 import { detectRenames } from '../../shared/diff/renames.ts';
@@ -57,8 +58,8 @@ async function diffstatOf(reader: ObjectReader, from: ObjectId, to: ObjectId): P
   const files = await countChanges(reader, await detectRenames(reader, await diffTrees(reader, from, to)));
   return {
     files_changed: files.length,
-    insertions: files.reduce((sum, file) => sum + file.insertions, 0),
-    deletions: files.reduce((sum, file) => sum + file.deletions, 0),
+    insertions: sumBy(files, (file) => file.insertions),
+    deletions: sumBy(files, (file) => file.deletions),
   };
 }
 

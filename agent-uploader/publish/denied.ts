@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import type { TreeChange } from '../../shared/diff/change.ts';
 import { type GitPath, pathToBytes } from '../../shared/git/path.ts';
 import { MODE } from '../../shared/git/tree.ts';
 import { lookupPath } from '../../shared/git/walk-tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { createLineNumbers, maskDeniedFile } from '../secrets/denied-file.ts';
 import { createDenyList } from '../secrets/deny-list.ts';
 import type { PublishedObjects } from './objects.ts';
@@ -54,7 +54,7 @@ export class DeniedFiles {
     source: ObjectId | undefined,
   ): Promise<Buffer> {
     const origin = source && this.leg.denied[source];
-    const table = origin?.table ?? createHash('sha256').update(pathToBytes(file.path)).digest('hex').slice(0, 6);
+    const table = origin?.table ?? sha256Of(pathToBytes(file.path)).slice(0, 6);
     const kept = await this.objects.contentIfPresent(file.committed);
     return this.hide(file.id, file.content, kept, { table, committed: file.committed });
   }

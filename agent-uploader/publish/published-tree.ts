@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import type { TreeChange } from '../../shared/diff/change.ts';
 import { diffTrees } from '../../shared/diff/diff-trees.ts';
 import type { TreeEdit } from '../../shared/git/edit-tree.ts';
@@ -7,6 +6,7 @@ import { type Entry, MODE } from '../../shared/git/tree.ts';
 import { listTree } from '../../shared/git/walk-tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import type { OmissionReason } from '../../shared/omissions.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { DeniedFiles } from './denied.ts';
 import type { PublishedObjects } from './objects.ts';
 import { blobsOf, type Findings, type Scanner } from './scan.ts';
@@ -23,7 +23,7 @@ export interface TreeTools {
 export class ContentArrived extends Error {}
 
 function unavailableStandIn(id: ObjectId): Buffer {
-  const version = createHash('sha256').update(id).digest('hex').slice(0, 12);
+  const version = sha256Of(id).slice(0, 12);
   return Buffer.from(`[rundiff: content not kept (unavailable), version ${version}]\n`);
 }
 

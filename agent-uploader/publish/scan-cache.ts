@@ -1,10 +1,11 @@
-import { createHash, createHmac, randomBytes } from 'node:crypto';
+import { createHmac, randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { hasCode } from '../../shared/errors.ts';
 import { listTree } from '../../shared/git/walk-tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { needlesOf } from '../../shared/secrets/needles.ts';
 import type { Secret } from '../../shared/secrets/secret.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { makePrivateDir, readIfPresent, sweepTemps, writeAtomically } from '../state/files.ts';
 import type { PublishedObjects } from './objects.ts';
 import { blobsOf, type Findings, Scanner, type Watch } from './scan.ts';
@@ -23,7 +24,7 @@ const WORTH_CACHING = 100;
 export const scanCacheDir = (home: string): string => join(home, 'scans');
 
 export const scanCacheFile = (home: string, commonDir: string): string =>
-  join(scanCacheDir(home), `${createHash('sha256').update(commonDir).digest('hex').slice(0, 32)}.json`);
+  join(scanCacheDir(home), `${sha256Of(commonDir).slice(0, 32)}.json`);
 
 /** It covers all that is searched for, so a release that knows more forms of a value scans again. */
 function fingerprint(salt: string, secret: Secret): string {

@@ -1,3 +1,4 @@
+import { sumBy } from '../../shared/collections.ts';
 import { type Entry, MODE } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { KiB } from '../../shared/limits.ts';
@@ -49,7 +50,7 @@ export class Scanner {
     }
     if (this.secrets.length === 0 || present.length === 0) return findings;
 
-    const total = present.reduce((sum, [, size]) => sum + size, 0);
+    const total = sumBy(present, ([, size]) => size);
     let done = 0;
     // One for all: buffers that wait for the garbage collector would be most of the uploader's memory.
     const room = Buffer.allocUnsafe(PIECE_BYTES);

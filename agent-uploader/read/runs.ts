@@ -5,6 +5,7 @@ import { isObjectId } from '../../shared/ids.ts';
 import { normalizeRemote } from '../../shared/remote.ts';
 import type { Filter } from '../../shared/review/run-filter.ts';
 import { RUN_STATUSES } from '../../shared/review/vocabulary.ts';
+import { SECONDS_IN } from '../../shared/time.ts';
 import { enclosingClone } from '../capture/discover.ts';
 import type { Settings } from '../settings/settings.ts';
 import { commitNamed } from './branch.ts';
@@ -31,8 +32,6 @@ export interface ShownRun extends Run {
   tasks: Task[];
   checkpoints?: Checkpoint[];
 }
-
-const SECONDS_IN: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
 
 const usage = (message: string): RundiffError => new RundiffError('invalid', 'usage', message);
 

@@ -1,15 +1,16 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { RundiffError } from '../../shared/errors.ts';
 import type { RunId } from '../../shared/ids.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { foldersUpFrom } from '../settings/places.ts';
 import type { Settings } from '../settings/settings.ts';
 import { listDir, makePrivateDir, readIfPresent, writeAtomically } from './files.ts';
 import { listRunIds } from './run.ts';
 
 const pointersDir = (settings: Settings): string => join(settings.home, 'current');
-const pointerName = (folder: string): string => createHash('sha256').update(folder).digest('hex').slice(0, 32);
+const pointerName = (folder: string): string => sha256Of(folder).slice(0, 32);
 
 /** Such as `a1b2c3-20260314-092653`. S3 scales by ranges of keys, so the time first would put all live runs in one. */
 export function newRunId(now = new Date()): RunId {

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import type { AccessAnswer, AccessEvent } from '../../shared/api/audit.ts';
-import { sha256Of } from '../../shared/audit/signed.ts';
 import { RundiffError } from '../../shared/errors.ts';
 import { checkFormat, FORMAT } from '../../shared/format/version.ts';
 import { isValidId, type RunId } from '../../shared/ids.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import type { Principal } from '../auth/principal.ts';
 import type { RouteSpec } from '../http/route.ts';
 import { mapInWaves } from '../log/in-waves.ts';
@@ -25,7 +25,7 @@ interface Asked {
   body: unknown;
 }
 
-export const RECORDED_ROUTES: Record<string, AccessEvent['action']> = {
+const RECORDED_ROUTES: Record<string, AccessEvent['action']> = {
   'get /api/runs/{id}/changes/{repository}/diff': 'diff',
   'get /api/runs/{id}/tasks/{call_id}/diff': 'diff',
   'get /api/runs/{id}/changes/{repository}/file': 'file',

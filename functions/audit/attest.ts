@@ -1,8 +1,8 @@
-import { sha256Of } from '../../shared/audit/signed.ts';
 import { type Envelope, PAYLOAD_TYPE, signedBytesOf, statementOf } from '../../shared/audit/statement.ts';
 import type { ExportRecord, ExportSubject } from '../../shared/format/audit-records.ts';
 import { FORMAT } from '../../shared/format/version.ts';
 import type { RunState } from '../../shared/run/state.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { actorOf } from '../ingest/access.ts';
 import { signRecord } from '../log/signed-record.ts';
 import type { Caller } from '../reads/view.ts';

@@ -1,12 +1,12 @@
 import * as z from 'zod';
 import type { IndexesAnswer } from '../../shared/api/downloads.ts';
-import { sha256Of } from '../../shared/audit/signed.ts';
 import { RundiffError } from '../../shared/errors.ts';
 import { type DailyIndex, dailyIndex } from '../../shared/format/audit-records.ts';
 import { dailyIndexKey, indexPrefix } from '../../shared/format/keys.ts';
 import { FORMAT } from '../../shared/format/version.ts';
 import { MiB } from '../../shared/limits.ts';
 import { later } from '../../shared/run/generations.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { lockAccepted } from '../log/lock.ts';
 import { checkRecord, parseRecord, signRecord } from '../log/signed-record.ts';
 import { Cursors } from '../reads/cursor.ts';

@@ -1,13 +1,14 @@
 import * as z from 'zod';
 import type { DownloadAnswer, DownloadObject } from '../../shared/api/downloads.ts';
 import { acceptedBy } from '../../shared/audit/chain.ts';
-import { examineRecord, jsonOf, sha256Of } from '../../shared/audit/signed.ts';
+import { examineRecord, jsonOf } from '../../shared/audit/signed.ts';
 import { hasCode } from '../../shared/errors.ts';
 import type { StoredObject } from '../../shared/format/fields.ts';
 import { logKey } from '../../shared/format/keys.ts';
 import { type LogEntry, logEntry } from '../../shared/format/log-entry.ts';
 import { manifest as manifestSchema } from '../../shared/format/manifest.ts';
 import type { RunState } from '../../shared/run/state.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import type { PublicKey } from '../../shared/signing.ts';
 import { publishedKeys } from '../keys/signer.ts';
 import { readAccepted } from '../log/entries.ts';
@@ -15,11 +16,11 @@ import { mapInWaves } from '../log/in-waves.ts';
 import { Cursors } from '../reads/cursor.ts';
 import type { AnyBundle } from '../runs/shelf.ts';
 import type { Services } from '../services.ts';
+import type { IsLate } from './deadline.ts';
 import { RegisteredSearch } from './late-secrets.ts';
-import type { IsLate } from './time.ts';
 import { type AuditedRun, soundState } from './whole-run.ts';
 
-export const DOWNLOAD_URL_SECONDS = 900;
+const DOWNLOAD_URL_SECONDS = 900;
 /** An entry names up to 501 objects, and a URL with a role's credentials has some 1.5 KB. */
 const PAGE_OBJECTS = 1000;
 const ENTRIES_AT_ONCE = 16;

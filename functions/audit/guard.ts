@@ -4,10 +4,10 @@ import { leanPrefix, logKey, sweptKey } from '../../shared/format/keys.ts';
 import type { BaseRecord, LogEntry } from '../../shared/format/log-entry.ts';
 import type { RunId } from '../../shared/ids.ts';
 import type { RunState } from '../../shared/run/state.ts';
+import { DAY_MS } from '../../shared/time.ts';
 import { mapInWaves } from '../log/in-waves.ts';
 import type { Services } from '../services.ts';
 import { claimForWriting, runSwept } from './claims.ts';
-import { DAY_MS } from './time.ts';
 
 /** The sweep deletes nothing of a run that a machine wrote to within a day, so only later writers can meet it. */
 const QUIET_MS = DAY_MS / 2;

@@ -1,15 +1,15 @@
-import { sha256Of } from '../../shared/audit/signed.ts';
 import { derivedKey } from '../../shared/format/keys.ts';
 import type { IndexRecord } from '../../shared/git/object-index.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { MiB } from '../../shared/limits.ts';
 import { needlesOf } from '../../shared/secrets/needles.ts';
 import { NeedleSearch } from '../../shared/secrets/search.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { readDerived, writeDerived } from '../log/derived.ts';
 import { type AnyBundle, areLight, Shelf } from '../runs/shelf.ts';
 import { registeredSecrets } from '../secrets/redactor.ts';
 import type { Services } from '../services.ts';
-import type { IsLate } from './time.ts';
+import type { IsLate } from './deadline.ts';
 
 /** How far the search of one bundle for one set of values has come. */
 interface Progress {

@@ -6,6 +6,7 @@ import { type EntryBody, logEntry } from '../../shared/format/log-entry.ts';
 import type { RunState } from '../../shared/run/state.ts';
 import { timelineOf } from '../../shared/run/timeline.ts';
 import type { Redactor } from '../../shared/secrets/redactor.ts';
+import { DAY_MS, shifted } from '../../shared/time.ts';
 import { actorOf } from '../ingest/access.ts';
 import { appendEntry } from '../log/append.ts';
 import { damagedObject } from '../log/damage.ts';
@@ -15,16 +16,13 @@ import { Cursors } from '../reads/cursor.ts';
 import type { Caller } from '../reads/view.ts';
 import { redactorFor } from '../secrets/redactor.ts';
 import type { Services } from '../services.ts';
-import { DAY_MS, type IsLate, shifted } from './time.ts';
+import type { IsLate } from './deadline.ts';
 import { auditedRun, requireWhole } from './whole-run.ts';
 
 const ENTRIES_AT_ONCE = 16;
 
 /** A run is kept for the deployment's period from its last entry. */
-export function retentionOf(
-  { settings }: Services,
-  { updated_at }: Pick<RunState, 'updated_at'>,
-): Protection['retention'] {
+function retentionOf({ settings }: Services, { updated_at }: Pick<RunState, 'updated_at'>): Protection['retention'] {
   const { retention } = settings;
   return retention ? { mode: retention.mode, until: shifted(updated_at, retention.days * DAY_MS) } : null;
 }

@@ -12,8 +12,8 @@ import { reprojectRun } from '../runs/project.ts';
 import { Shelf } from '../runs/shelf.ts';
 import { restoreSecrets } from '../secrets/registry.ts';
 import type { Services } from '../services.ts';
+import type { IsLate } from './deadline.ts';
 import { noteLean } from './guard.ts';
-import type { IsLate } from './time.ts';
 
 const cursors = new Cursors(z.string().regex(/^(bases|runs)\/[\w./~-]{0,200}$/), ['reindex']);
 const AT_ONCE = 4;

@@ -9,8 +9,8 @@ import { publishedKeys } from '../keys/signer.ts';
 import { mapInWaves } from '../log/in-waves.ts';
 import { redactorFor } from '../secrets/redactor.ts';
 import type { Services } from '../services.ts';
+import type { IsLate } from './deadline.ts';
 import { protectionOf } from './protection.ts';
-import type { IsLate } from './time.ts';
 import type { AuditedRun } from './whole-run.ts';
 
 const ENTRIES_AT_ONCE = 64;

@@ -1,4 +1,4 @@
-import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
+import { randomBytes, timingSafeEqual } from 'node:crypto';
 import {
   type CreatedToken,
   DEFAULT_TOKEN_SECONDS,
@@ -9,6 +9,8 @@ import {
 import { RundiffError } from '../../shared/errors.ts';
 import { checkFormat, FORMAT } from '../../shared/format/version.ts';
 import type { AgentId, RunId } from '../../shared/ids.ts';
+import { sha256Of } from '../../shared/sha256.ts';
+import { DAY_SECONDS } from '../../shared/time.ts';
 import type { Services } from '../services.ts';
 import { type Key, ROW_EXISTS, type Row } from '../storage/table.ts';
 import type { Principal } from './principal.ts';
@@ -24,13 +26,13 @@ export interface TokenRow extends Row {
 const TOKEN_SHAPE = /^rundiff_([0-9a-f]{16})_[0-9a-f]{64}$/;
 const LISTED = 'tokens';
 /** An expired token's row stays a while, so that its holder is told that it expired and an admin can see it. */
-const KEPT_AFTER_EXPIRY_SECONDS = 30 * 86_400;
+const KEPT_AFTER_EXPIRY_SECONDS = 30 * DAY_SECONDS;
 
 const keyOfId = (id: string): Key => ({ pk: `token#${id}`, sk: 'token' });
 const recordOf = ({ token, revoked_at }: TokenRow): TokenRecord => ({ ...token, revoked_at: revoked_at ?? null });
 
 /** Tokens are 256 random bits, so a fast hash is as good as a slow one. */
-export const hashToken = (token: string): string => createHash('sha256').update(token).digest('hex');
+export const hashToken = (token: string): string => sha256Of(token);
 
 export function matchesHash(token: string, hash: string): boolean {
   const [given, kept] = [Buffer.from(hashToken(token)), Buffer.from(hash)];

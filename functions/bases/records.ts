@@ -9,11 +9,7 @@ import type { ObjectStore } from '../storage/object-store.ts';
 /** How long new legs may lean on a base. A fixed window lets the sweep do without reference counts. */
 export const BASE_OPEN_DAYS = 30;
 
-export async function readBaseRecord(
-  objects: ObjectStore,
-  remote: string,
-  id: string,
-): Promise<BaseRecord | undefined> {
+async function readBaseRecord(objects: ObjectStore, remote: string, id: string): Promise<BaseRecord | undefined> {
   const key = baseRecordKey(remote, id);
   const stored = await objects.get(key);
   if (!stored) return undefined;

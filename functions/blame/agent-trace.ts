@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
 import packageJson from '../../package.json' with { type: 'json' };
 import { runPath } from '../../shared/api/addressing.ts';
 import type { AgentTrace } from '../../shared/api/changes.ts';
-import { groupBy } from '../../shared/diff/pairing.ts';
+import { groupBy } from '../../shared/collections.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import type { RunView } from '../reads/view.ts';
 import type { BlamedFiles } from './blame.ts';
 
@@ -10,7 +10,7 @@ const SPECIFICATION_VERSION = '0.1.0';
 
 /** A version 8 UUID that follows from the record, so that asking again gives the same one and its ETag holds. */
 function uuidOf(record: object): string {
-  const hex = createHash('sha256').update(JSON.stringify(record)).digest('hex');
+  const hex = sha256Of(JSON.stringify(record));
   return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, '$1-$2-8$3-8$4-$5');
 }
 

@@ -2,6 +2,7 @@ import type { BaseRequest } from '../../shared/api/uploads.ts';
 import { baseBundleKey, baseRecordKey } from '../../shared/format/keys.ts';
 import type { BaseRecord } from '../../shared/format/log-entry.ts';
 import { FORMAT } from '../../shared/format/version.ts';
+import { DAY_MS } from '../../shared/time.ts';
 import { claimForWriting } from '../audit/claims.ts';
 import { offerBase } from '../bases/catalog.ts';
 import { BASE_OPEN_DAYS, openBase } from '../bases/records.ts';
@@ -11,8 +12,6 @@ import type { Shelf } from '../runs/shelf.ts';
 import type { Services } from '../services.ts';
 import { badBundle, openBundle, requireCommit } from './uploaded.ts';
 import { requireWholeTree } from './whole-tree.ts';
-
-const DAY_MS = 86_400_000;
 
 async function recordBase(services: Services, shelf: Shelf, { remote, bundle: upload }: BaseRequest): Promise<void> {
   const key = baseBundleKey(remote, upload.sha256);

@@ -1,6 +1,6 @@
 import { type ErrorKind, RundiffError } from '../../shared/errors.ts';
 import type { FORMAT } from '../../shared/format/version.ts';
-import { sha256Of } from '../log/signed-record.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import type { Condition, Key, Row } from '../storage/table.ts';
 import type { Submission } from './submission.ts';
 

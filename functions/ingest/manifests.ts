@@ -7,10 +7,10 @@ import { type Manifest, manifest as manifestSchema } from '../../shared/format/m
 import { checkFormat } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { checkLimit } from '../../shared/limits.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import type { Principal } from '../auth/principal.ts';
 import { appendEntry, type Decide } from '../log/append.ts';
 import { mapInWaves } from '../log/in-waves.ts';
-import { sha256Of } from '../log/signed-record.ts';
 import type { Shelf } from '../runs/shelf.ts';
 import type { Services } from '../services.ts';
 import { actorOf, requireOwner, requireUploadsFor, runSealed } from './access.ts';

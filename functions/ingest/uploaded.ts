@@ -1,5 +1,6 @@
 import { hasCode, messageOf, RundiffError } from '../../shared/errors.ts';
 import type { StoredObject, Upload } from '../../shared/format/fields.ts';
+import { PUBLISHED_REF } from '../../shared/format/keys.ts';
 import type { StoredBundle } from '../../shared/format/log-entry.ts';
 import { type Commit, parseCommit } from '../../shared/git/commit.ts';
 import type { ObjectReader } from '../../shared/git/object.ts';
@@ -17,8 +18,6 @@ export interface OpenedBundle {
   index: ObjectIndex;
   reader: ObjectReader;
 }
-
-const PUBLISHED_REF = 'refs/guild/published';
 
 export function uploadMismatch(key: string, fault: string): RundiffError {
   return new RundiffError('invalid', 'upload_mismatch', `The upload ${key} ${fault}. Run \`rundiff push\` again.`);

@@ -1,5 +1,6 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
+import { sha256Of } from '../../shared/sha256.ts';
 import { AWS_CLIENT_SETTINGS, failingAs } from '../storage/aws.ts';
 import type { Jobs } from './jobs.ts';
 
@@ -9,7 +10,7 @@ export function sqsJobs(QueueUrl: string): Jobs {
   return {
     async enqueue(job: object): Promise<void> {
       const MessageBody = JSON.stringify(job);
-      const MessageDeduplicationId = createHash('sha256').update(MessageBody).digest('hex');
+      const MessageDeduplicationId = sha256Of(MessageBody);
       const input = { QueueUrl, MessageBody, MessageDeduplicationId, MessageGroupId: randomUUID() };
       await client.send(new SendMessageCommand(input)).catch(failingAs('SQS'));
     },

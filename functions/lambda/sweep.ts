@@ -1,6 +1,6 @@
 import type { Context } from 'aws-lambda';
 import type { SweepReport } from '../../shared/api/audit.ts';
-import { deadlineIn } from '../audit/time.ts';
+import { deadlineIn } from '../audit/deadline.ts';
 import { sweep } from '../sweep/sweep.ts';
 import { awsServices } from './aws-services.ts';
 

@@ -1,4 +1,4 @@
-import { deadlineIn } from '../audit/time.ts';
+import { deadlineIn } from '../audit/deadline.ts';
 import type { Services } from '../services.ts';
 import { sweep } from '../sweep/sweep.ts';
 

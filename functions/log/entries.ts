@@ -6,10 +6,11 @@ import { checkFormat } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
 import type { OpenedEntry } from '../../shared/run/fold.ts';
 import type { RunState } from '../../shared/run/state.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { damagedObject } from './damage.ts';
 import { mapInWaves } from './in-waves.ts';
-import { checkRecord, parseRecord, type SignedRecord, sha256Of } from './signed-record.ts';
+import { checkRecord, parseRecord, type SignedRecord } from './signed-record.ts';
 
 /** The whole of an accepted upload, checked against its hash. */
 export async function readAccepted(objects: ObjectStore, { key, version, sha256 }: StoredObject): Promise<Buffer> {

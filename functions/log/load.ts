@@ -1,13 +1,14 @@
+import { sumBy } from '../../shared/collections.ts';
 import { RundiffError } from '../../shared/errors.ts';
 import { derivedKey, logKey, runPrefix } from '../../shared/format/keys.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { firstState, fold } from '../../shared/run/fold.ts';
 import type { RunState } from '../../shared/run/state.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import type { Services } from '../services.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { readDerived, writeDerived } from './derived.ts';
 import { readEntries } from './entries.ts';
-import { sha256Of } from './signed-record.ts';
 
 type Bucket = Pick<Services, 'objects'>;
 
@@ -76,7 +77,7 @@ export function remember(objects: ObjectStore, state: RunState): RunState {
   states.set(state.id, state);
   let events = 0;
   for (const [age, older] of [...states.values()].reverse().entries()) {
-    events += older.machines.reduce((sum, { served }) => sum + served.events.length, 0);
+    events += sumBy(older.machines, ({ served }) => served.events.length);
     if (age > 0 && (age >= REMEMBERED_RUNS || events > REMEMBERED_EVENTS)) states.delete(older.id);
   }
   return state;

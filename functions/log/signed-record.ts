@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
-import * as z from 'zod';
+import type * as z from 'zod';
+import { signatureLine } from '../../shared/format/fields.ts';
 import { checkFormat } from '../../shared/format/version.ts';
 import { checkSignature, type PublicKey, type Signature } from '../../shared/signing.ts';
 import { publishedKeys, type Signer } from '../keys/signer.ts';
@@ -13,10 +13,6 @@ export interface SignedRecord<T> {
   message: Buffer;
   signature: Signature;
 }
-
-const signatureLine = z.object({ key_id: z.string(), signature: z.string() });
-
-export const sha256Of = (bytes: Uint8Array): string => createHash('sha256').update(bytes).digest('hex');
 
 export async function signRecord(signer: Signer, record: object): Promise<Buffer> {
   const line = JSON.stringify(record);

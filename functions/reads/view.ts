@@ -8,6 +8,7 @@ import { changedAt } from '../../shared/run/change-list.ts';
 import type { RepositoryRecord, RunRecord } from '../../shared/run/records.ts';
 import { type Timeline, timelineOf } from '../../shared/run/timeline.ts';
 import type { Redactor } from '../../shared/secrets/redactor.ts';
+import { DAY_MS } from '../../shared/time.ts';
 import { allowsRemote, allowsRun, hasScope, type Principal } from '../auth/principal.ts';
 import { mapInWaves } from '../log/in-waves.ts';
 import { loadState, runNotFound } from '../log/load.ts';
@@ -29,7 +30,6 @@ export interface RunView extends Caller {
   lens: Lens;
 }
 
-const DAY_MS = 86_400_000;
 /** Each holds a whole change list. */
 const LISTS_AT_ONCE = 8;
 

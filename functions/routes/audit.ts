@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { accessAnswer, holdRequest, protectionAnswer, resumable, verification } from '../../shared/api/audit.ts';
 import { listAccess } from '../audit/access-log.ts';
+import { deadlineIn, type IsLate, REQUEST_WORK_SECONDS } from '../audit/deadline.ts';
 import { requireBroadToken } from '../audit/period.ts';
 import { protectRun } from '../audit/protection.ts';
-import { deadlineIn, type IsLate, REQUEST_WORK_SECONDS } from '../audit/time.ts';
 import { verifyStored } from '../audit/verification.ts';
 import { auditedRun } from '../audit/whole-run.ts';
 import { pageQuery } from '../http/paging.ts';

@@ -1,5 +1,5 @@
 import { reindexAnswer, resumable, type SweepReport, sweepReport } from '../../shared/api/audit.ts';
-import { deadlineIn, REQUEST_WORK_SECONDS } from '../audit/time.ts';
+import { deadlineIn, REQUEST_WORK_SECONDS } from '../audit/deadline.ts';
 import { defineRoute } from '../http/route.ts';
 import type { Services } from '../services.ts';
 

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { checkFormat, type FORMAT } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { padded } from '../../shared/run/generations.ts';
@@ -9,6 +8,7 @@ import type {
   RunRecord,
   TaskRecord,
 } from '../../shared/run/records.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import type { Key, Row, Table } from '../storage/table.ts';
 
 /** Any row of a run. A row that no longer applies is overwritten with a bare one, since only the sweep may delete. */
@@ -30,7 +30,7 @@ interface Listed {
 const PREFIXES = { repositories: 'repository#', tasks: 'task#', checkpoints: 'checkpoint#', reviews: 'review#' };
 
 /** A name may hold any character, and may turn out to hold a secret, so keys have its hash. */
-export const nameKey = (name: string): string => createHash('sha256').update(name).digest('hex').slice(0, 32);
+export const nameKey = (name: string): string => sha256Of(name).slice(0, 32);
 
 export const runPartition = (run: RunId): string => `run#${run}`;
 

@@ -1,3 +1,4 @@
+import { sumBy } from '../../shared/collections.ts';
 import { hasCode } from '../../shared/errors.ts';
 import type { StoredObject } from '../../shared/format/fields.ts';
 import { derivedKey } from '../../shared/format/keys.ts';
@@ -23,7 +24,7 @@ const RANGES_AT_ONCE = 64;
 export type AnyBundle = StoredObject & Partial<Pick<StoredBundle, 'inflated_size'>>;
 
 export function areLight(bundles: readonly AnyBundle[]): boolean {
-  const total = (size: (bundle: AnyBundle) => number): number => bundles.reduce((sum, one) => sum + size(one), 0);
+  const total = (size: (bundle: AnyBundle) => number): number => sumBy(bundles, size);
   return (
     total(({ size }) => size) <= LIGHT_BYTES &&
     total(({ inflated_size = Infinity }) => inflated_size) <= LIGHT_INFLATED_BYTES

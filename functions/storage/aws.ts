@@ -20,7 +20,7 @@ export function nameOf(error: unknown): string {
   return error instanceof Error ? error.name : 'Error';
 }
 
-export function storageUnavailable(service: string, cause?: unknown): RundiffError {
+function storageUnavailable(service: string, cause?: unknown): RundiffError {
   const message = `${service} is unreachable or busy. Try again in a moment.`;
   return new RundiffError('unavailable', 'storage_unavailable', message, { cause });
 }

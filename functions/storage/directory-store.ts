@@ -3,6 +3,7 @@ import { type FileHandle, mkdir, open, readFile, rm, stat } from 'node:fs/promis
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { RundiffError } from '../../shared/errors.ts';
+import { sha256Of } from '../../shared/sha256.ts';
 import { diskFailure, FileDigests, missingOrFail, pathOfKey, statOfFile, walk } from './directory-files.ts';
 import type { DirectoryUrls } from './directory-urls.ts';
 import { type Chunks, moveIntoPlace, withTempFile, writeDurably } from './durable-file.ts';
@@ -48,7 +49,7 @@ export class DirectoryStore implements ObjectStore {
 
   async get(key: string): Promise<StoredObject | undefined> {
     const bytes = await readFile(this.pathOf(key)).catch(missingOrFail);
-    return bytes && { bytes, versionId: UNVERSIONED, etag: createHash('sha256').update(bytes).digest('hex') };
+    return bytes && { bytes, versionId: UNVERSIONED, etag: sha256Of(bytes) };
   }
 
   async getRange(key: string, offset: number, length: number): Promise<Buffer | undefined> {

@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { derivedKey, leanPrefix, logKey } from '../../shared/format/keys.ts';
 import { baseRecord } from '../../shared/format/log-entry.ts';
 import type { RunId } from '../../shared/ids.ts';
-import { DAY_MS, shifted } from '../audit/time.ts';
+import { DAY_MS, shifted } from '../../shared/time.ts';
 import { checkRecord, parseRecord } from '../log/signed-record.ts';
 import type { ListedObject } from '../storage/object-store.ts';
 import type { Pass } from './pass.ts';

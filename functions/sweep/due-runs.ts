@@ -1,6 +1,6 @@
 import { checkFormat, FORMAT } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
-import { shifted } from '../audit/time.ts';
+import { shifted } from '../../shared/time.ts';
 import { partitionOf, UPDATE_SHARDS } from '../listing/rows.ts';
 import { mapInWaves } from '../log/in-waves.ts';
 import type { Row } from '../storage/table.ts';

@@ -1,6 +1,6 @@
 import { SWEEP_ACTIONS, type SweepReport } from '../../shared/api/audit.ts';
 import { RundiffError } from '../../shared/errors.ts';
-import type { IsLate } from '../audit/time.ts';
+import type { IsLate } from '../audit/deadline.ts';
 import type { Services } from '../services.ts';
 
 type Action = (typeof SWEEP_ACTIONS)[number];

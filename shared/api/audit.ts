@@ -39,7 +39,7 @@ export const protectionAnswer = protection.extend({
 });
 export type ProtectionAnswer = z.infer<typeof protectionAnswer>;
 
-export const ACCESS_ACTIONS = [
+const ACCESS_ACTIONS = [
   'diff',
   'file',
   'blame',
@@ -57,7 +57,7 @@ export const ACCESS_ACTIONS = [
   'reindex',
 ] as const;
 
-export const accessEvent = z
+const accessEvent = z
   .object({
     at: time,
     action: z.enum(ACCESS_ACTIONS),

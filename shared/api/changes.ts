@@ -15,7 +15,7 @@ export const diffAnswer = z
   })
   .meta({ id: 'Diff' });
 
-export const changedFile = z
+const changedFile = z
   .object({
     ...pathFields,
     old_path: z.string().nullable(),
@@ -35,7 +35,7 @@ export const changedFile = z
 
 export const filesAnswer = z.object({ ...span, files: z.array(changedFile), total: count, next_cursor: nextCursor });
 
-export const blameRange = z
+const blameRange = z
   .object({ start_line: count, end_line: count, call_id: z.string().nullable().describe('Null outside any task') })
   .meta({ id: 'BlameRange' });
 

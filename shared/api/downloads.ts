@@ -12,7 +12,7 @@ export const manifestOutline = z.object({
 });
 export type ManifestOutline = z.infer<typeof manifestOutline>;
 
-export const downloadObject = z
+const downloadObject = z
   .object({
     key: z.string().describe('Its key in the bucket.'),
     sha256: field.sha256,

@@ -47,7 +47,7 @@ export const matchRequest = z
   })
   .meta({ id: 'MatchRequest' });
 
-export const matchedFile = z
+const matchedFile = z
   .object({ ...pathFields, status: z.enum(MATCH_VERDICTS), run_id: z.string().nullable() })
   .meta({ id: 'MatchedFile' });
 

@@ -4,7 +4,7 @@ import { behind, count, diffstat, nextCursor, omission, repositoryPath, sha, tim
 import { review } from './reviews.ts';
 import { gap, generation, testRun } from './timeline.ts';
 
-export const repositorySummary = z
+const repositorySummary = z
   .object({
     name: z.string(),
     remote: z.string().nullable(),

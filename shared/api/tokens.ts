@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import * as field from '../format/fields.ts';
+import { DAY_SECONDS } from '../time.ts';
 
 export const SCOPES = ['upload', 'read', 'review', 'download', 'audit', 'admin'] as const;
 export const scope = z.enum(SCOPES).meta({ id: 'Scope' });
 export type Scope = z.infer<typeof scope>;
 
-const DAY_SECONDS = 86_400;
 export const DEFAULT_TOKEN_SECONDS = 90 * DAY_SECONDS;
 
 /** `host/owner/repo`, or a prefix of one that ends in `/*`. */
@@ -36,7 +36,7 @@ export const newToken = z
   .meta({ id: 'NewToken' });
 export type NewToken = z.infer<typeof newToken>;
 
-export const tokenRecord = z
+const tokenRecord = z
   .object({
     id: z.string(),
     name: z.string(),

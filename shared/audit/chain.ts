@@ -2,9 +2,10 @@ import type { StoredObject } from '../format/fields.ts';
 import { logKey } from '../format/keys.ts';
 import { type EntryBody, type LogEntry, logEntry } from '../format/log-entry.ts';
 import type { RunId } from '../ids.ts';
+import { sha256Of } from '../sha256.ts';
 import type { PublicKey } from '../signing.ts';
 import type { Fault } from './fault.ts';
-import { examineRecord, sha256Of } from './signed.ts';
+import { examineRecord } from './signed.ts';
 
 /** The uploads that an entry makes part of the record. */
 export function acceptedBy(entry: EntryBody): StoredObject[] {

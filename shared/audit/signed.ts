@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
-import * as z from 'zod';
+import type * as z from 'zod';
+import { signatureLine } from '../format/fields.ts';
 import { FORMAT } from '../format/version.ts';
 import { checkSignature, type PublicKey, type Signature } from '../signing.ts';
 import { changed, type Fault, missing } from './fault.ts';
@@ -10,10 +10,6 @@ export interface Examined<T> {
   keyId?: string;
   fault?: Fault;
 }
-
-const signatureLine = z.object({ key_id: z.string(), signature: z.string() });
-
-export const sha256Of = (bytes: Uint8Array | string): string => createHash('sha256').update(bytes).digest('hex');
 
 export function jsonOf(bytes: Buffer): unknown {
   try {

@@ -1,3 +1,4 @@
+import { sumBy } from '../collections.ts';
 import { tooMuchWork } from '../git/damage.ts';
 import type { ObjectReader } from '../git/object.ts';
 import { readInBatches, readSizes } from '../git/readers.ts';
@@ -31,8 +32,8 @@ export async function comparePairs<Result>(
 async function checkWork(reader: ObjectReader, ids: ObjectId[]): Promise<void> {
   if (new Set(ids).size === ids.length) return;
   const sizes = await readSizes(reader, ids);
-  const stored = [...sizes.values()].reduce((sum, size) => sum + size, 0);
-  const compared = ids.reduce((sum, id) => sum + (sizes.get(id) as number), 0);
+  const stored = sumBy([...sizes.values()], (size) => size);
+  const compared = sumBy(ids, (id) => sizes.get(id) as number);
   if (compared <= FREE_BYTES + MAX_REPEATS * stored) return;
   throw tooMuchWork(
     `This diff would compare ${compared} bytes, made of copies of only ${stored}. Ignore the copies, or ask for fewer paths.`,

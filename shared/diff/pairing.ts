@@ -14,15 +14,6 @@ export interface Rename {
   score: number;
 }
 
-export function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
-}
-
 /** The renames found so far, and the deleted files (sources) and added files (targets) that are left. */
 export class Pairing {
   private readonly deleted: Unpaired[] = [];

@@ -1,7 +1,8 @@
+import { groupBy } from '../collections.ts';
 import type { ObjectReader } from '../git/object.ts';
 import { type Entry, isRegularFile } from '../git/tree.ts';
 import type { FileChange, FileStatus, TreeChange } from './change.ts';
-import { groupBy, Pairing, type Unpaired } from './pairing.ts';
+import { Pairing, type Unpaired } from './pairing.ts';
 import { pairSimilar } from './similar-renames.ts';
 import { FULL_SCORE } from './similarity.ts';
 

@@ -1,10 +1,11 @@
+import { groupBy } from '../collections.ts';
 import type { ObjectReader } from '../git/object.ts';
 import { readInBatches, readSizes } from '../git/readers.ts';
 import { isRegularFile } from '../git/tree.ts';
 import type { ObjectId } from '../ids.ts';
 import { comparePairs } from './compare-pairs.ts';
 import { sideContent } from './content.ts';
-import { groupBy, type Pairing, type Unpaired } from './pairing.ts';
+import type { Pairing, Unpaired } from './pairing.ts';
 import { FULL_SCORE, type Sketch, SketchIndex, similarity, sizesAllow, sketchOf } from './similarity.ts';
 
 const RENAME_SCORE = FULL_SCORE * 0.5;

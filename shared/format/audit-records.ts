@@ -38,7 +38,7 @@ export type SweptRecord = z.infer<typeof sweptRecord>;
 export const period = z.object({ remote: field.remote, since: field.time, until: field.time });
 export type Period = z.infer<typeof period>;
 
-export const exportSubject = z.union([z.strictObject({ run_id: field.runId }), z.strictObject(period.shape)]);
+const exportSubject = z.union([z.strictObject({ run_id: field.runId }), z.strictObject(period.shape)]);
 export type ExportSubject = z.infer<typeof exportSubject>;
 
 /** That `by` made an export, and said that its list of files has this hash. */

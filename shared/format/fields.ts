@@ -36,3 +36,6 @@ export type Upload = z.infer<typeof upload>;
 /** An upload that the service accepted. `version` is null where the store keeps no versions. */
 export const storedObject = upload.extend({ key: z.string(), version: z.string().nullable() });
 export type StoredObject = z.infer<typeof storedObject>;
+
+/** The second line of a signed record. */
+export const signatureLine = z.object({ key_id: z.string(), signature: z.string() });

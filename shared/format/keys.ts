@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
 import type { RunId } from '../ids.ts';
+import { sha256Of } from '../sha256.ts';
 
 /** A remote may hold any character, so keys name it by its hash. */
-export const remoteKey = (remote: string): string => createHash('sha256').update(remote).digest('hex').slice(0, 32);
+export const remoteKey = (remote: string): string => sha256Of(remote).slice(0, 32);
 
 export const runPrefix = (run: RunId): string => `runs/${run}/`;
 export const logPrefix = (run: RunId): string => `${runPrefix(run)}log/`;
@@ -24,3 +24,6 @@ export const dailyIndexKey = (remote: string, day: string, number: number): stri
 
 /** Everything under here can be made again from the rest of the bucket. */
 export const derivedKey = (key: string): string => `derived/${key}`;
+
+/** The one ref of every stored bundle. */
+export const PUBLISHED_REF = 'refs/guild/published';

@@ -8,7 +8,7 @@ export type Actor = z.infer<typeof actor>;
 
 export const REVIEW_DECISIONS = ['approved', 'changes_requested'] as const;
 
-export const reviewedCheckpoint = z.object({
+const reviewedCheckpoint = z.object({
   repository: field.repositoryName,
   id: field.id,
   sha: field.objectId,
@@ -28,7 +28,7 @@ export const baseRecord = z.object({
 export type BaseRecord = z.infer<typeof baseRecord>;
 
 /** A step or a fill, with the published commit that it holds and the commit that it needs. */
-export const storedBundle = field.storedObject.extend({
+const storedBundle = field.storedObject.extend({
   commit: field.objectId,
   prerequisite: field.objectId.nullable(),
   inflated_size: field.count,
@@ -36,7 +36,7 @@ export const storedBundle = field.storedObject.extend({
 export type StoredBundle = z.infer<typeof storedBundle>;
 
 /** Two blobs, or two whole trees, that were the same on disk and were masked with different values. */
-export const twin = z.object({
+const twin = z.object({
   /** The other leg. */
   leg: field.id,
   ids: z.tuple([field.objectId, field.objectId]),

@@ -85,7 +85,7 @@ const gap = z.object({
 /** The machine is alive, and has nothing new to checkpoint. */
 const heartbeat = z.object({ type: z.literal('heartbeat'), at: field.time, generation: field.id });
 
-export const testResult = z.object({
+const testResult = z.object({
   at: field.time,
   repository: field.repositoryName,
   checkpoint: field.id,

@@ -48,7 +48,7 @@ function writeIndex(count: number, writeRecords: (bytes: Buffer) => void): Buffe
   return bytes;
 }
 
-/** Fixed records sorted by id, searched where they lie. docs/diff-engine.md gives the layout. */
+/** Fixed records sorted by id, searched where they lie. */
 export class ObjectIndex {
   /** Of records. An object that several bundles hold has one for each. */
   readonly count: number;

@@ -8,7 +8,7 @@ import type { ObjectType } from './object.ts';
 export const TYPE_CODES: Record<ObjectType, number> = { commit: 1, tree: 2, blob: 3, tag: 4 };
 const TYPES: readonly (ObjectType | undefined)[] = [undefined, 'commit', 'tree', 'blob', 'tag'];
 const OFFSET_DELTA = 6;
-const REF_DELTA = 7;
+export const REF_DELTA = 7;
 const MAX_NUMBER_BYTES = 7;
 export const MAX_ENTRY_HEADER_BYTES = MAX_NUMBER_BYTES + 20;
 

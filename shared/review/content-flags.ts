@@ -1,3 +1,4 @@
+import { isBinary } from '../diff/content.ts';
 import type { ContentFlag } from './vocabulary.ts';
 
 const SUSPECTS: Partial<Record<ContentFlag, RegExp>> = {
@@ -16,8 +17,6 @@ export const ORDINARY_USES = new RegExp(
   ].join('|'),
   'gv',
 );
-
-const isBinary = (blob: Buffer): boolean => blob.subarray(0, 8000).includes(0);
 
 function suspectLines(blob: Buffer | null): string[] {
   if (!blob || isBinary(blob)) return [];

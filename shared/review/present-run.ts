@@ -1,5 +1,6 @@
 import type { OmittedPath, RepositoryPath } from '../api/common.ts';
 import type { Repository, Run } from '../api/runs.ts';
+import { sumBy } from '../collections.ts';
 import type { GitPath } from '../git/path.ts';
 import { INLINE_LIST_LENGTH } from '../limits.ts';
 import type { Omission } from '../omissions.ts';
@@ -92,7 +93,7 @@ export function presentRun(
     claims: { ...summary.claims, unreported: paths('unreported'), unobserved: paths('unobserved') },
     flags: summary.flags.map((count) => ({ ...count, paths: paths(count.flag) })),
     committed_only: paths('committed_only'),
-    committed_only_total: records.reduce((sum, { totals }) => sum + totals.committed_only, 0),
+    committed_only_total: sumBy(records, ({ totals }) => totals.committed_only),
     gaps: inline(gaps).map((gap) => presentGap(lens, gap)),
     gaps_total: gaps.length,
     tests: inline(tests).map((test) => presentTest(lens, test)),

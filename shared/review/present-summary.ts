@@ -1,4 +1,5 @@
 import type { RepositorySummary, RunSummary } from '../api/runs.ts';
+import { sumBy } from '../collections.ts';
 import type { RepositoryRecord, RunRecord } from '../run/records.ts';
 import { scopeVerdict } from './assess.ts';
 import type { Lens } from './lens.ts';
@@ -41,8 +42,7 @@ export function presentRepository(lens: Lens, repository: RepositoryRecord): Rep
 
 export function presentSummary(lens: Lens, run: RunRecord, { now, url, retain_until }: Circumstances): RunSummary {
   const repos = run.repos.filter(({ name }) => lens.sees(name));
-  const sum = (count: (repository: RepositoryRecord) => number): number =>
-    repos.reduce((total, repository) => total + count(repository), 0);
+  const sum = (count: (repository: RepositoryRecord) => number): number => sumBy(repos, count);
   const violations_total = sum(({ totals }) => totals.violations);
   const flags: RunSummary['flags'] = [
     ...FILE_FLAGS.map((flag) => ({

@@ -11,7 +11,7 @@ export const ATTRIBUTIONS = [
   'run_exclusive',
 ] as const;
 
-export const CONTENT_FLAGS = ['bidirectional_text', 'invisible_characters'] as const;
+const CONTENT_FLAGS = ['bidirectional_text', 'invisible_characters'] as const;
 
 export const FILE_FLAGS = [
   'masked_secret',

@@ -1,3 +1,4 @@
+import { sumBy } from '../collections.ts';
 import { composeChanges, type FileChange, type TreeChange } from '../diff/change.ts';
 import { blobIds } from '../diff/content.ts';
 import { type CountedChange, countChanges } from '../diff/count-changes.ts';
@@ -64,8 +65,8 @@ async function describe(reader: ObjectReader, changes: TreeChange[], earlier: Ch
 export function diffstatOf(files: readonly ChangedFile[]): Diffstat {
   return {
     files_changed: files.length,
-    insertions: files.reduce((sum, { insertions }) => sum + insertions, 0),
-    deletions: files.reduce((sum, { deletions }) => sum + deletions, 0),
+    insertions: sumBy(files, ({ insertions }) => insertions),
+    deletions: sumBy(files, ({ deletions }) => deletions),
   };
 }
 

@@ -6,7 +6,7 @@ import type { EntryOf } from './state.ts';
 import { labelsOf, statusOf } from './status.ts';
 import type { Checkpoint, Repository, Task, Timeline } from './timeline.ts';
 
-const PROMPT_PREVIEW_LENGTH = 2048;
+const PROMPT_IN_ROW_LENGTH = 2048;
 
 type FromHistory = 'name' | 'remote' | 'remotes' | 'branch' | 'head_sha' | 'provisional' | 'tree_complete' | 'tested';
 type Change = Omit<RepositoryRecord, FromHistory | 'gaps_total' | 'tasks_total'>;
@@ -63,7 +63,7 @@ export function describeRun(timeline: Timeline, repos: RepositoryRecord[]): RunR
     repos_total: repos.length,
     labels,
     labels_total: Object.keys(labels).length,
-    prompt: prompt && wholeWords(prompt, PROMPT_PREVIEW_LENGTH),
+    prompt: prompt && wholeWords(prompt, PROMPT_IN_ROW_LENGTH),
     scope_declared: generations.some(({ start }) => start?.scope.length),
     claims_declared: timeline.claims !== null,
     end_missed: timeline.gaps.some(({ kind }) => kind === 'start' || kind === 'end'),

@@ -1,3 +1,4 @@
+import { DAY_SECONDS } from '../time.ts';
 import { later } from './generations.ts';
 import type { Timeline } from './timeline.ts';
 
@@ -12,7 +13,7 @@ export interface Status {
 const MISSED_BEATS = 3;
 const GRACE_SECONDS = 5;
 const SILENCE_WITHOUT_BEATS_SECONDS = 3600;
-const LONGEST_SILENCE_SECONDS = 365 * 86_400;
+const LONGEST_SILENCE_SECONDS = 365 * DAY_SECONDS;
 
 export function statusOf({ state, generations }: Timeline): Status {
   const open = generations.filter(({ end, abandoned }) => !end && !abandoned);

@@ -84,7 +84,7 @@ function split(listing: string) {
   return new Set(listing.split('\0').slice(0, -1));
 }
 
-/** Which files on disk a checkpoint holds, by the contract's rules and git's own reading of the ignore files. */
+/** Which files on disk a checkpoint holds, by the rules of docs/capture.md and git's own reading of the ignore files. */
 function expected(box: Sandbox, held: Set<string>, wasIgnored: Set<string>) {
   const tracked = split(box.sh('git ls-files -z'));
   const ignored = ignoredNow(box);

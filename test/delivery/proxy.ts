@@ -77,8 +77,6 @@ export async function startProxy(target: string) {
   return proxy;
 }
 
-export type Proxy = Awaited<ReturnType<typeof startProxy>>;
-
 /** Gives each of `faults` once, in turn, to requests of that step. */
 export function inTurn(faults: Record<string, Fault[]>) {
   return ({ step }: Seen) => faults[step]?.shift();

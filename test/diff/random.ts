@@ -20,7 +20,7 @@ const INDENTS = ['', '', '  ', '    ', '\t', '\t\t', ' \t', '\f'];
 const COMMON = ['', '', '', '}', '{', 'end', 'return;', ' ', '\r'];
 
 /** A line like code: often a blank or a brace, otherwise one of `variety` statements. */
-export function codeLine(random, variety) {
+function codeLine(random, variety) {
   const text = random(5) < 2 ? COMMON[random(COMMON.length)] : `call_${random(variety)}()`;
   return `${text && INDENTS[random(INDENTS.length)]}${text}\n`;
 }

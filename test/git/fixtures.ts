@@ -12,7 +12,7 @@ export const overLimit = (name) => ({ kind: 'over_limit', message: expect.string
 export const EMPTY_HEADER = serializeBundleHeader({ prerequisites: [], refs: [] });
 export const CODE = { commit: 1, tree: 2, blob: 3, offsetDelta: 6, refDelta: 7 };
 
-export function varint(value) {
+function varint(value) {
   const bytes = [];
   for (let rest = value; ; rest = Math.floor(rest / 128)) {
     bytes.push((rest % 128) | (rest >= 128 ? 0x80 : 0));

@@ -4,6 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { DAY_MS } from '../../shared/time.ts';
 import { openStage } from '../audit/stage.ts';
 import { type Issuer, startIssuer } from '../auth/issuer.ts';
 import { ask, ROUTE_TABLE } from '../auth/route-table.ts';
@@ -12,7 +13,6 @@ import { newMachine } from '../support/machine.ts';
 import { type Deployment, deploy } from './deployment.ts';
 import { buildFunctions, FUNCTION_NAMES, synthesize } from './synth.ts';
 
-const DAY_MS = 86_400_000;
 /** Too much to check within a request. */
 const writeLarge = (file: string) => `head -c 9000000 /dev/urandom > ${file}`;
 

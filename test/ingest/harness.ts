@@ -12,7 +12,7 @@ export function expectRefusal({ status, body }, expectedStatus, code, text = '')
   expect({ status, ...body }).toEqual({ status: expectedStatus, code, error: expect.stringContaining(text) });
 }
 
-export async function patchOf({ objects, files }) {
+async function patchOf({ objects, files }) {
   const pieces = [];
   for await (const piece of writePatch(objects, files)) pieces.push(piece);
   return Buffer.concat(pieces).toString();

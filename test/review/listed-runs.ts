@@ -3,7 +3,7 @@ import { runKey } from '../../functions/runs/rows.ts';
 import type { Table } from '../../functions/storage/table.ts';
 import { FORMAT } from '../../shared/format/version.ts';
 
-export const EPOCH = Date.parse('2020-01-01T00:00:00Z');
+const EPOCH = Date.parse('2020-01-01T00:00:00Z');
 const at = (seconds: number) => new Date(EPOCH + 1000 * seconds).toISOString();
 const checkpoint = { id: 'c', sha: '0'.repeat(40), tree_sha: '0'.repeat(40) };
 

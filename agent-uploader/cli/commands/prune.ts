@@ -1,10 +1,9 @@
 import { parseRunId } from '../../../shared/ids.ts';
+import { SECONDS_IN } from '../../../shared/time.ts';
 import { formatBytes } from '../../delivery/progress-bar.ts';
 import { abandon, type PruneResult, prune } from '../../delivery/prune.ts';
 import { requireRun } from '../../state/run.ts';
 import { defineCommand, JSON_FLAG, usageError } from '../command.ts';
-
-const SECONDS_IN: Record<string, number> = { '': 1, s: 1, m: 60, h: 3600, d: 86_400 };
 
 const WHY_KEPT: Record<PruneResult['kept'][number]['reason'], string> = {
   not_stored: 'no service has all of it. Send it with `rundiff push`, or give it up with --abandon',
@@ -13,7 +12,7 @@ const WHY_KEPT: Record<PruneResult['kept'][number]['reason'], string> = {
 };
 
 function parseAge(text: string): number {
-  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?)([smhd]?)$/.exec(text) ?? [];
+  const [, amount, unit = 's'] = /^(\d+(?:\.\d+)?)([smhd])?$/.exec(text) ?? [];
   if (amount) return Number(amount) * (SECONDS_IN[unit] as number);
   throw usageError(`--older-than takes seconds, or an age such as 12h or 7d, not ${JSON.stringify(text)}.`);
 }

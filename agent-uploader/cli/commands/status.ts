@@ -3,8 +3,9 @@ import { findCurrentRunId } from '../../state/current-run.ts';
 import { findRun, listRunIds, requireRun } from '../../state/run.ts';
 import { defineCommand, JSON_FLAG } from '../command.ts';
 import type { Output } from '../output.ts';
+import { counted } from '../present/style.ts';
 
-const checkpoints = (count: number): string => `${count} checkpoint${count === 1 ? '' : 's'}`;
+const checkpoints = (count: number): string => counted(count, 'checkpoint');
 
 function verdict({ complete, uploading }: RunStatus): string {
   return complete ? 'all stored' : uploading ? 'in progress' : 'not all stored';

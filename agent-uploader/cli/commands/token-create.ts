@@ -1,13 +1,12 @@
 import type { CreatedToken } from '../../../shared/api/tokens.ts';
+import { SECONDS_IN } from '../../../shared/time.ts';
 import { defineCommand, JSON_FLAG, SERVICE_SETTINGS, usageError } from '../command.ts';
 import { serviceOf } from '../service.ts';
 
-const UNIT_SECONDS = { s: 1, m: 60, h: 3600, d: 86_400 };
-
 function lifetime(text: string): number {
-  const [, amount, unit] = /^(\d+)([smhd])?$/.exec(text) ?? [];
+  const [, amount, unit = 's'] = /^(\d+)([smhd])?$/.exec(text) ?? [];
   if (!amount) throw usageError('--expires-in takes seconds, or a time such as 30m, 12h or 90d.');
-  return Number(amount) * UNIT_SECONDS[(unit ?? 's') as keyof typeof UNIT_SECONDS];
+  return Number(amount) * (SECONDS_IN[unit] as number);
 }
 
 export default defineCommand({

@@ -10,6 +10,7 @@ import { progressBar } from '../../delivery/progress-bar.ts';
 import { readUserFile } from '../../settings/config-file.ts';
 import { defineCommand, EXIT, JSON_FLAG, SERVICE_SETTINGS, usageError } from '../command.ts';
 import { inertLine, type Output } from '../output.ts';
+import { counted } from '../present/style.ts';
 
 function print(out: Output, { ok, trusted, key_ids, runs, swept, faults }: VerifyResult): void {
   const line = (text: string): void => out.line(inertLine(text));
@@ -31,7 +32,7 @@ function print(out: Output, { ok, trusted, key_ids, runs, swept, faults }: Verif
   line(
     ok
       ? 'Verified: signatures, chain, hashes, whole trees and diffstats.'
-      : `Not verified: ${faults.length} ${faults.length === 1 ? 'fault' : 'faults'}.`,
+      : `Not verified: ${counted(faults.length, 'fault')}.`,
   );
 }
 

@@ -1,16 +1,7 @@
 import type { ChangedFile } from '../../../shared/api/changes.ts';
+import { totalOf } from '../../../shared/format/diffstat.ts';
 import { inert, type Output } from '../output.ts';
-import {
-  type Cell,
-  type Colour,
-  coloured,
-  diffstatCell,
-  paint,
-  printLine,
-  printRows,
-  totalOf,
-  words,
-} from './style.ts';
+import { type Cell, type Colour, coloured, diffstatCell, paint, printLine, printRows, words } from './style.ts';
 
 const BAR_WIDTH = 30;
 const IN_HUNK: Record<string, Colour> = { '+': 'green', '-': 'red', '\\': 'dim' };

@@ -2,6 +2,7 @@ import type { RepositoryPath } from '../../../shared/api/common.ts';
 import type { Review } from '../../../shared/api/reviews.ts';
 import type { Repository, RunSummary } from '../../../shared/api/runs.ts';
 import type { Checkpoint, Task } from '../../../shared/api/timeline.ts';
+import { totalOf } from '../../../shared/format/diffstat.ts';
 import { OBSTACLES } from '../../read/changes.ts';
 import type { ShownRun } from '../../read/runs.ts';
 import type { Output } from '../output.ts';
@@ -16,7 +17,6 @@ import {
   printRows,
   type Span,
   shortTime,
-  totalOf,
   words,
 } from './style.ts';
 

@@ -58,11 +58,6 @@ export function diffstatCell({ files_changed, insertions, deletions }: Diffstat)
   ];
 }
 
-export function totalOf(parts: readonly Diffstat[]): Diffstat {
-  const sum = (field: keyof Diffstat): number => parts.reduce((total, part) => total + part[field], 0);
-  return { files_changed: sum('files_changed'), insertions: sum('insertions'), deletions: sum('deletions') };
-}
-
 /** The first line, as much of it as fits in a column. */
 export function gist(text: string | null, most = 60): string {
   const [line = '', ...more] = (text ?? '').trim().split(/\r?\n/);

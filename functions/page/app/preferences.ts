@@ -8,7 +8,7 @@ function preference<const Choice extends string>(name: string, ...choices: [Choi
   return cell;
 }
 
-export const theme = preference('theme', 'system', 'light', 'dark');
+const theme = preference('theme', 'system', 'light', 'dark');
 export const layout = preference('layout', 'unified', 'split');
 export type Layout = typeof layout.value;
 

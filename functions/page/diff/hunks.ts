@@ -1,4 +1,5 @@
 import { DiffRowCursor, LineDiffRangeCache, processFile } from '@pierre/diffs';
+import { sumBy } from '../../../shared/collections.ts';
 import { splitSections } from './sections.ts';
 
 export type Range = readonly [start: number, end: number];
@@ -55,7 +56,7 @@ function lineAt(sides: Sides, row: DiffRowCursor, side: keyof Sides): Line {
 }
 
 const isMostly = (ranges: readonly Range[], { text }: Line): boolean =>
-  ranges.reduce((sum, [start, end]) => sum + end - start, 0) > text.trim().length * MOST_CHANGED;
+  sumBy(ranges, ([start, end]) => end - start) > text.trim().length * MOST_CHANGED;
 
 function markChangedWords(hunks: Hunk[]): void {
   const words = new LineDiffRangeCache('word-alt', LONGEST_COMPARED_LINE);

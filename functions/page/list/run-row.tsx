@@ -1,13 +1,14 @@
 import type { VNode } from 'preact';
 import type { RunSummary } from '../../../shared/api/runs.ts';
+import { totalOf } from '../../../shared/format/diffstat.ts';
 import { runLink } from '../app/address.ts';
 import { Badge, Branch, ChangeBar, ReviewBadge, Stat, TermBadge, Time } from '../ui/badges.tsx';
-import { counted, firstLine, sumOf } from '../ui/format.ts';
+import { counted, firstLine } from '../ui/format.ts';
 import { Text } from '../ui/text.tsx';
 import { FLAGS, OBSTACLES, STATUSES, TESTED, testedOf, VERDICTS } from '../ui/words.ts';
 
 export function RunRow({ run }: { run: RunSummary }): VNode {
-  const total = sumOf(run.repos);
+  const total = totalOf(run.repos);
   const repo = run.repos.find(({ files_changed }) => files_changed > 0) ?? run.repos[0];
   const flags = run.flags.map(({ flag }) => FLAGS[flag]);
   const behind = run.repos.find((each) => each.behind)?.behind;

@@ -2,6 +2,7 @@ import type { RepositoryPath } from '../../../shared/api/common.ts';
 import type { Repository, Run } from '../../../shared/api/runs.ts';
 import type { Gap } from '../../../shared/api/timeline.ts';
 import type { RundiffClient } from '../../../shared/client/client.ts';
+import { sumBy } from '../../../shared/collections.ts';
 import type { PathList } from '../../../shared/review/vocabulary.ts';
 import { FLAGS, OBSTACLES, OMISSIONS, STATUSES, TESTED, type Term, type Tone, VERDICTS } from '../ui/words.ts';
 
@@ -81,7 +82,7 @@ function flagFinding(client: RundiffClient, run: Run, { flag, total, paths }: Ru
         // Most runs leave a node_modules or a __pycache__ behind.
         tone: run.repos.every(omitsOnlyGenerated) ? 'calm' : term.tone,
         subjects: run.repos.flatMap(({ name, omitted }) => omissionsOf(name, omitted)),
-        total: run.repos.reduce((sum, repo) => sum + repo.omitted_total, 0),
+        total: sumBy(run.repos, (repo) => repo.omitted_total),
         loadAll: async () =>
           (
             await Promise.all(

@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
 import type { Run } from '../../../shared/api/runs.ts';
+import { totalOf } from '../../../shared/format/diffstat.ts';
 import { listLink } from '../app/address.ts';
 import { ReviewBadge, Stat, TermBadge, Time } from '../ui/badges.tsx';
-import { between, counted, firstLine, sumOf } from '../ui/format.ts';
+import { between, counted, firstLine } from '../ui/format.ts';
 import { Passage, Text } from '../ui/text.tsx';
 import { STATUSES, testedOf, VERDICTS } from '../ui/words.ts';
 
@@ -24,7 +25,7 @@ export function RunHeader({ run }: { run: Run }): VNode {
           {run.scope.verdict !== 'undeclared' && <TermBadge term={VERDICTS[run.scope.verdict]} />}
           {run.review && <ReviewBadge review={run.review} />}
         </span>
-        <Stat of={sumOf(run.repos)} />
+        <Stat of={totalOf(run.repos)} />
         <a href={listLink({ agent: run.agent_id })}>by {run.agent_id}</a>
         <span>
           started <Time at={run.started_at} />

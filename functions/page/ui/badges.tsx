@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { Review } from '../../../shared/api/reviews.ts';
-import { ago, counted, type Diffstat, number, shortId } from './format.ts';
+import type { Diffstat } from '../../../shared/format/fields.ts';
+import { ago, counted, number, shortId } from './format.ts';
 import { Icon } from './icon.tsx';
 import { Text } from './text.tsx';
 import { DECISIONS, type Term, type Tone } from './words.ts';

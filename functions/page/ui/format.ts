@@ -1,18 +1,7 @@
-export interface Diffstat {
-  files_changed: number;
-  insertions: number;
-  deletions: number;
-}
-
 export const number = (value: number): string => value.toLocaleString('en');
 export const counted = (count: number, noun: string): string => `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
 export const shortId = (sha: string | null): string => sha?.slice(0, 7) ?? '…';
 export const firstLine = (text: string | null): string => text?.trim().split(/\r?\n/, 1)[0] ?? '';
-
-export function sumOf(stats: Diffstat[]): Diffstat {
-  const sum = (field: keyof Diffstat): number => stats.reduce((total, stat) => total + stat[field], 0);
-  return { files_changed: sum('files_changed'), insertions: sum('insertions'), deletions: sum('deletions') };
-}
 
 export function duration(seconds: number): string {
   if (seconds < 1) return '<1 s';

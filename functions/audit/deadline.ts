@@ -8,8 +8,3 @@ export function deadlineIn(seconds: number): IsLate {
   const end = performance.now() + seconds * 1000;
   return () => performance.now() >= end;
 }
-
-export const DAY_MS = 86_400_000;
-
-export const shifted = (time: Date | string, ms: number): string =>
-  new Date(new Date(time).getTime() + ms).toISOString();
