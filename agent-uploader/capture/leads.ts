@@ -51,9 +51,9 @@ async function borrowedLeads({ workTree, clone }: Session, reading: Promise<GitC
   // A filter may have made a blob under a rule that is gone since. LFS pointers give themselves away by their size.
   const mayBeFiltered = config.entries.some(([key]) => /^filter\.(?!lfs\.).*\.(clean|smudge|process)$/.test(key));
   if (mayBeFiltered) return new Map();
-  for (const [path, lead] of leads) {
+  leads.forEach((lead, path) => {
     lead.borrowed = true;
     if (settlesAt(changeTimeOf(lead.stamp)) >= index.mtimeNs) leads.delete(path);
-  }
+  });
   return leads;
 }

@@ -14,7 +14,9 @@ export interface Sighting {
 }
 
 const HEADER_BYTES = 12;
-const FIXED_BYTES = 62;
+const FIELDS = 10;
+const ID_BYTES = 20;
+const FIXED_BYTES = FIELDS * 4 + ID_BYTES + 2;
 const CHECKSUM_BYTES = 20;
 const LONGEST_COUNTED_NAME = 0xfff;
 
@@ -23,9 +25,11 @@ const LONGEST_COUNTED_NAME = 0xfff;
  * flags, and its ids are those of raw bytes.
  */
 export class StatIndexBuilder {
-  /** Each entry's path as Latin-1, a NUL, and where its fixed part is: sorted as text, they are in git's order. */
+  /** Each entry's path as Latin-1, a NUL, and its number: sorted as text, they are in git's order. */
   private readonly keys: string[] = [];
-  private fixedParts = Buffer.allocUnsafe(1024 * FIXED_BYTES);
+  private readonly ids: ObjectId[] = [];
+  /** Ten numbers for each entry, in the index's order. The array keeps their low 32 bits, as git does. */
+  private fields = new Uint32Array(1024 * FIELDS);
   private length = HEADER_BYTES;
 
   constructor(private readonly now: bigint) {}
@@ -33,17 +37,26 @@ export class StatIndexBuilder {
   /** Git compares whole seconds, so a file from the current second is refused: a change to it could go unseen. */
   add(path: GitPath, { mode, id }: Entry, { ctimeNs, mtimeNs, dev, ino, uid, gid, size }: BigIntStats): boolean {
     if (!isFromEarlierSecond(ctimeNs, this.now)) return false;
-    const start = this.keys.length * FIXED_BYTES;
-    if (start === this.fixedParts.length) this.fixedParts = Buffer.concat([this.fixedParts], start * 2);
-    const times = [ctimeNs / SECOND_NS, ctimeNs % SECOND_NS, mtimeNs / SECOND_NS, mtimeNs % SECOND_NS];
+    let at = this.size * FIELDS;
+    if (at === this.fields.length) {
+      const full = this.fields;
+      this.fields = new Uint32Array(at * 2);
+      this.fields.set(full);
+    }
+    const { fields } = this;
+    fields[at++] = Number(ctimeNs / SECOND_NS);
+    fields[at++] = Number(ctimeNs % SECOND_NS);
+    fields[at++] = Number(mtimeNs / SECOND_NS);
+    fields[at++] = Number(mtimeNs % SECOND_NS);
+    fields[at++] = Number(BigInt.asUintN(32, dev));
+    fields[at++] = Number(BigInt.asUintN(32, ino));
+    fields[at++] = Number.parseInt(mode, 8);
+    fields[at++] = Number(uid);
+    fields[at++] = Number(gid);
+    fields[at] = Number(size);
     const name = latin1Of(path);
-    const bytes = this.fixedParts;
-    let at = start;
-    for (const field of [...times, dev, ino]) at = bytes.writeUInt32BE(Number(BigInt.asUintN(32, field)), at);
-    at = bytes.writeUInt32BE(Number.parseInt(mode, 8), at);
-    for (const field of [uid, gid, size]) at = bytes.writeUInt32BE(Number(BigInt.asUintN(32, field)), at);
-    bytes.writeUInt16BE(Math.min(name.length, LONGEST_COUNTED_NAME), at + bytes.write(id, at, 'hex'));
-    this.keys.push(`${name}\0${start}`);
+    this.keys.push(`${name}\0${this.size}`);
+    this.ids.push(id);
     this.length += entryBytes(name.length);
     return true;
   }
@@ -52,18 +65,23 @@ export class StatIndexBuilder {
     return this.keys.length;
   }
 
-  /** Version 2 of git's index format. */
+  /** Version 2 of git's index format. Bytes are copied by hand, which for so few is quicker than a call into Node. */
   serialize(): Buffer {
     const index = Buffer.alloc(this.length + CHECKSUM_BYTES);
-    let at = index.writeUInt32BE(this.keys.length, index.writeUInt32BE(2, index.write('DIRC')));
+    const view = new DataView(index.buffer, index.byteOffset);
+    const [{ fields }, ids] = [this, Buffer.from(this.ids.join(''), 'hex')];
+    let start = index.writeUInt32BE(this.size, index.writeUInt32BE(2, index.write('DIRC')));
     for (const key of this.keys.sort()) {
       const nameLength = key.indexOf('\0');
-      const start = Number(key.slice(nameLength + 1));
-      this.fixedParts.copy(index, at, start, start + FIXED_BYTES);
-      index.write(key, at + FIXED_BYTES, nameLength, 'latin1');
-      at += entryBytes(nameLength);
+      const nth = Number(key.slice(nameLength + 1));
+      let at = start;
+      for (let field = 0; field < FIELDS; field++, at += 4) view.setUint32(at, fields[nth * FIELDS + field] as number);
+      for (let byte = 0; byte < ID_BYTES; byte++) index[at++] = ids[nth * ID_BYTES + byte] as number;
+      view.setUint16(at, Math.min(nameLength, LONGEST_COUNTED_NAME));
+      for (let char = 0; char < nameLength; char++) index[start + FIXED_BYTES + char] = key.charCodeAt(char);
+      start += entryBytes(nameLength);
     }
-    createHash('sha1').update(index.subarray(0, at)).digest().copy(index, at);
+    createHash('sha1').update(index.subarray(0, start)).digest().copy(index, start);
     return index;
   }
 }

@@ -1,5 +1,5 @@
 import { objectId } from '../../shared/git/object.ts';
-import { type GitPath, pathToBytes } from '../../shared/git/path.ts';
+import { type GitPath, latin1Of } from '../../shared/git/path.ts';
 import { type Entry, isRegularFile, MODE } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import type { FolderRecord, FolderRecords } from './cache.ts';
@@ -71,7 +71,7 @@ interface Slot {
 }
 
 function findEntry(tree: Buffer, name: GitPath): Slot | undefined {
-  const [text, wanted] = [tree.toString('latin1'), pathToBytes(name).toString('latin1')];
+  const [text, wanted] = [tree.toString('latin1'), latin1Of(name)];
   for (let modeAt = 0; modeAt < text.length; ) {
     const nameAt = text.indexOf(' ', modeAt) + 1;
     const idAt = text.indexOf('\0', nameAt) + 1;

@@ -1,4 +1,4 @@
-import { type GitPath, pathFromBytes, pathToBytes } from '../../shared/git/path.ts';
+import { type GitPath, latin1Of, pathFromBytes } from '../../shared/git/path.ts';
 import type { Entry, Mode } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import type { Git } from '../git/runner.ts';
@@ -34,7 +34,7 @@ export class Tracked {
   }
 
   inFolder(folder: GitPath): TrackedFolder {
-    const prefix = pathToBytes(folder ? `${folder}/` : '').toString('latin1');
+    const prefix = latin1Of(folder ? `${folder}/` : '');
     const found: TrackedFolder = { files: new Map(), folders: new Set() };
     const skipped = AT.path + prefix.length;
     for (let at = this.firstFrom(prefix); at < this.listing.length; ) {

@@ -90,10 +90,12 @@ export class Service implements BaseCatalog {
 
   /** Resolves once the service has stored what `body` names, asking again while it verifies. */
   async confirm(what: 'manifests' | 'bases' | 'trees', body: object, onVerifying: () => void): Promise<void> {
-    for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 1.5, LONGEST_POLL_MS)) {
+    for (const since = performance.now(); ; ) {
       const { status } = await this.call<Acceptance>(this.route(what), 'status', { body });
       if (status === 'stored') break;
       onVerifying();
+      // A verdict is heard at most a tenth later than it was reached.
+      const pause = Math.min(Math.max((performance.now() - since) / 10, FIRST_POLL_MS), LONGEST_POLL_MS);
       await sleep(pause, undefined, { signal: this.connection.signal });
     }
     this.headway++;

@@ -25,6 +25,7 @@ export interface TreeEntry extends Entry {
 }
 
 const ID_BYTES = 20;
+const ROOM_FOR_ID = '\0'.repeat(ID_BYTES);
 const SPACE = 0x20;
 const SLASH = 0x2f;
 const DIGIT_ZERO = 0x30;
@@ -130,12 +131,13 @@ export function serializeTree(entries: readonly TreeEntry[]): Buffer {
   const heads = keyed.map(({ entry, key }) =>
     entry.mode === MODE.tree ? `40000 ${key.slice(0, -1)}\0` : `${entry.mode} ${key}\0`,
   );
-  const data = Buffer.alloc(heads.reduce((sum, { length }) => sum + length + ID_BYTES, 0));
-  let at = 0;
-  keyed.forEach(({ entry }, nth) => {
-    at += data.write(heads[nth] as string, at, 'latin1');
-    at += data.write(entry.id, at, 'hex');
-  });
+  // Two conversions for the whole tree, since each call into Node costs more than copying an id by hand.
+  const data = Buffer.from([...heads, ''].join(ROOM_FOR_ID), 'latin1');
+  const ids = Buffer.from(keyed.map(({ entry }) => entry.id).join(''), 'hex');
+  for (let nth = 0, at = 0; nth < heads.length; nth++) {
+    at += (heads[nth] as string).length;
+    for (let byte = 0; byte < ID_BYTES; byte++) data[at++] = ids[nth * ID_BYTES + byte] as number;
+  }
   return data;
 }
 

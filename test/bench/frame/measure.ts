@@ -33,26 +33,31 @@ export async function interleaved<Name extends string>(
   return Object.fromEntries(names.map((name) => [name, median(samples.get(name))])) as Record<Name, number>;
 }
 
-/** The resident bytes of each process that works inside `dir`. */
-function residentUnder(dir: string): number[] {
-  return fs.readdirSync('/proc').flatMap((pid) => {
+/** What the processes that work inside `dir` hold. Node's own file, which they all map, counts once. */
+function residentUnder(dir: string): number {
+  const mapped = new Map<string, number>();
+  let own = 0;
+  for (const pid of fs.readdirSync('/proc')) {
     try {
-      if (!/^\d/.test(pid) || !fs.readlinkSync(`/proc/${pid}/cwd`).startsWith(dir)) return [];
-      return [Number(/VmRSS:\s+(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1] ?? 0) * KiB];
+      if (!/^\d/.test(pid) || !fs.readlinkSync(`/proc/${pid}/cwd`).startsWith(dir)) continue;
+      const status = fs.readFileSync(`/proc/${pid}/status`, 'utf8');
+      const field = (name: string) => new RegExp(`^${name}:\\s+(\\w+)`, 'm').exec(status)?.[1] ?? '0';
+      own += Number(field('RssAnon')) + Number(field('RssShmem'));
+      // Each git maps its own part of a pack.
+      const program = field('Name') === 'git' ? pid : field('Name');
+      mapped.set(program, Math.max(mapped.get(program) ?? 0, Number(field('RssFile'))));
     } catch {
-      return [];
+      // It has ended.
     }
-  });
+  }
+  return [...mapped.values()].reduce((sum, size) => sum + size, own) * KiB;
 }
 
 /** The most bytes that the processes working inside `dir` held together during `action`. It needs Linux. */
 export async function peakMemoryUnder(dir: string, action: () => Promise<unknown>): Promise<number> {
   let peak = 0;
   const sampling = setInterval(() => {
-    peak = Math.max(
-      peak,
-      residentUnder(dir).reduce((sum, bytes) => sum + bytes, 0),
-    );
+    peak = Math.max(peak, residentUnder(dir));
   }, 50);
   await action().finally(() => clearInterval(sampling));
   if (peak === 0) throw new Error(`/proc showed no process under ${dir}.`);
