@@ -12,6 +12,9 @@ import { noteError } from './last-error.ts';
 /** The job holds a token, so it travels in the environment and not among the arguments. */
 export const JOB_VARIABLE = 'RUNDIFF_WORKER_JOB';
 
+/** By default V8 lets the garbage of a whole tree's scan grow to several times what is in use. */
+const THRIFTY_HEAP = ['--max-semi-space-size=2', '--heap-growing-percent=40'];
+
 export interface WorkerJob {
   run: RunId;
   settings: Omit<Settings, 'env'>;
@@ -68,7 +71,7 @@ export function wakeWorker(run: Run): void {
     // The caller's NODE_OPTIONS may name a debugger's port, or files in its own folder.
     const env = { PATH: process.env.PATH, ...given, NODE_OPTIONS: undefined, [JOB_VARIABLE]: JSON.stringify(job) };
     const [node, script] = programCommand();
-    spawn(node, [script, 'worker'], { cwd: run.dir, env, detached: true, stdio: 'ignore' })
+    spawn(node, [...THRIFTY_HEAP, script, 'worker'], { cwd: run.dir, env, detached: true, stdio: 'ignore' })
       .on('error', (error) => noteError(run, error))
       .unref();
   } catch (error) {
