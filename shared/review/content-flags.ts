@@ -1,4 +1,5 @@
 import { isBinary } from '../diff/content.ts';
+import { ORDINARY_USES } from './ordinary-uses.ts';
 import type { ContentFlag } from './vocabulary.ts';
 
 const SUSPECTS: Partial<Record<ContentFlag, RegExp>> = {
@@ -7,16 +8,6 @@ const SUSPECTS: Partial<Record<ContentFlag, RegExp>> = {
 };
 
 const ANY_SUSPECT = /\p{Default_Ignorable_Code_Point}/u;
-
-/** Emoji, and scripts such as Persian and Hindi, need joiners, selectors and direction marks. */
-export const ORDINARY_USES = new RegExp(
-  [
-    String.raw`\p{RGI_Emoji}`,
-    String.raw`\p{Emoji}[\ufe0e\ufe0f]`,
-    String.raw`(?<=[[\p{L}\p{M}]--[\p{Script=Latin}\p{Default_Ignorable_Code_Point}]])[\u200c-\u200f]`,
-  ].join('|'),
-  'gv',
-);
 
 function suspectLines(blob: Buffer | null): string[] {
   if (!blob || isBinary(blob)) return [];

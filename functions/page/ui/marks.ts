@@ -1,4 +1,4 @@
-import { ORDINARY_USES } from '../../../shared/review/content-flags.ts';
+import { ORDINARY_USES } from '../../../shared/review/ordinary-uses.ts';
 
 /** A stretch of text that is drawn in its own way: a character that would not show, or a redaction marker. */
 export interface Mark {
