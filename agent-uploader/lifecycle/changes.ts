@@ -59,7 +59,7 @@ export async function summarize(run: Run, spans: readonly Span[]): Promise<Chang
     summary.total += files.length;
     for (const { path, oldPath, ...counts } of files.slice(0, FILES_SHOWN - summary.files.length)) {
       const paths = { path: wording.path(path), old_path: oldPath && wording.path(oldPath) };
-      summary.files.push({ repository: workTree.name, ...paths, ...counts });
+      summary.files.push({ repository: wording.text(workTree.name, Infinity), ...paths, ...counts });
     }
   }
   return summary;

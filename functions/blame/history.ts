@@ -5,7 +5,7 @@ import type { ObjectReader } from '../../shared/git/object.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import type { CallId } from '../../shared/ids.ts';
 import type { Checkpoint, Repository, Task } from '../../shared/run/timeline.ts';
-import { areTwins, twinsBetween } from '../../shared/run/twins.ts';
+import { isOnlyMasking, twinsBetween } from '../../shared/run/twins.ts';
 import { mapInWaves } from '../log/in-waves.ts';
 
 /** Two neighbouring checkpoints whose trees differ. */
@@ -55,7 +55,7 @@ export class History {
     const edits: Edit[] = [];
     for (const [at, step] of [...steps.entries()].reverse()) {
       const change = changes[at];
-      if (!change || this.isOnlyMasking(step, change)) continue;
+      if (!change || isOnlyMasking(twinsBetween(this.repository, step.before, step.after), change)) continue;
       const renamed = change.old === null ? (await this.renamesIn(step)).get(path) : undefined;
       // Of tasks that overlap, the one that began last.
       const call_id = this.tasks.findLast((task) => spans(task, step))?.call_id ?? null;
@@ -64,10 +64,6 @@ export class History {
       if (change.old === null) break;
     }
     return edits.reverse();
-  }
-
-  private isOnlyMasking({ before, after }: Step, { old, new: now }: TreeChange): boolean {
-    return old !== null && now !== null && areTwins(twinsBetween(this.repository, before, after), old.id, now.id);
   }
 
   private async changeAt(step: Step, path: GitPath): Promise<TreeChange | undefined> {

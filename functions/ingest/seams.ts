@@ -29,13 +29,12 @@ const NEIGHBOURS = 2;
 
 /** As the run will be once the tree is recorded, and the leg's revision is served. */
 function historyWith(state: RunState, tree: LegTree): History {
-  const machines = state.machines.map((machine) => {
-    const { pending } = machine;
-    return pending && checkpointsOf(pending).some(({ leg }) => leg === tree.leg)
-      ? { ...machine, served: pending }
-      : machine;
-  });
-  const timeline = timelineOf({ ...state, machines, trees: [...state.trees, tree] });
+  const waiting = state.machines.find(({ pending }) => checkpointsOf(pending).some(({ leg }) => leg === tree.leg));
+  const machines = state.machines.map((one) =>
+    one === waiting && one.pending ? { ...one, served: one.pending } : one,
+  );
+  const switched_at = waiting ? tree.log_number : state.switched_at;
+  const timeline = timelineOf({ ...state, machines, switched_at, trees: [...state.trees, tree] });
   const repository = timeline.repositories.find(({ legs }) => legs.some(({ id }) => id === tree.leg)) as Repository;
   return { timeline, repository };
 }

@@ -25,6 +25,10 @@ export function areTwins(twins: Twins, one: ObjectId, other: ObjectId): boolean 
   return twins.get(one)?.has(other) ?? false;
 }
 
+export function isOnlyMasking(twins: Twins, { old, new: now }: TreeChange): boolean {
+  return old !== null && old.mode === now?.mode && areTwins(twins, old.id, now.id);
+}
+
 /** The same changes, less what masking alone made different. A twin is as true a side of a diff as the blob itself. */
 export async function withoutMaskingChanges(
   reader: ObjectReader,

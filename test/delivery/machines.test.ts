@@ -1,4 +1,5 @@
 import { describe, expect, test, vi } from 'vitest';
+import { apply } from '../../agent-uploader/act/apply/apply.ts';
 import { push } from '../../agent-uploader/delivery/push.ts';
 import { compareMasked, valuesOf } from '../../shared/secrets/uncover.ts';
 import { privateKey } from '../secrets/samples.ts';
@@ -77,6 +78,14 @@ test('an untouched file is known as such from a later commit', async () => {
   const run = await twoMachines({ work: 'echo a >> README.md' }, COMMIT, { env: knows, work: 'true' });
   expect(await run.counts()).toEqual(['README.md +1 -0']);
   expect((await run.versionsOf('same.cfg'))[0]).toContain('[REDACTED:DEPLOY_TOKEN]');
+
+  await run.machine.sh('git reset -q --hard HEAD~1');
+  const settings = run.settings({ RUNDIFF_TOKEN: run.service.adminToken });
+  await expect(apply(settings, run.id, { dryRun: true })).rejects.toThrow('--include-late-secrets');
+  expect(await apply(settings, run.id, { dryRun: true, includeLateSecrets: true })).toMatchObject({
+    changes: [{ path: 'README.md' }],
+    left: [],
+  });
 });
 
 test.each([

@@ -7,6 +7,7 @@ import type { GitPath } from '../../../shared/git/path.ts';
 import { layerReaders, MemoryObjects, readAs } from '../../../shared/git/readers.ts';
 import { type Entry, isRegularFile, MODE } from '../../../shared/git/tree.ts';
 import type { ObjectId } from '../../../shared/ids.ts';
+import { isOnlyMasking, type Twins } from '../../../shared/run/twins.ts';
 import type { WorkTree } from '../../capture/types.ts';
 import type { Bench } from '../bench.ts';
 import type { Intent } from '../perform.ts';
@@ -28,6 +29,7 @@ export interface Incoming {
   to: ObjectId;
   /** Paths whose name or content, on either side, holds a marker in place of what was there. */
   masked: ReadonlySet<GitPath>;
+  twins?: Twins;
 }
 
 /** Files that cannot be brought whatever the clone holds. Anything else that is left means a half-applied change. */
@@ -42,7 +44,8 @@ export function refuseConflicts(partial = false): Intent['refusal'] {
 
 /** The job that brings a change into a working tree, three-way where the tree has moved on. */
 export async function mergeJob(bench: Bench, workTree: WorkTree, incoming: Incoming): Promise<Job> {
-  const changes = await diffTrees(incoming.reader, incoming.from, incoming.to);
+  const { reader, from, to, twins = new Map() } = incoming;
+  const changes = (await diffTrees(reader, from, to)).filter((change) => !isOnlyMasking(twins, change));
   const merger = new Merger(bench, workTree, incoming.reader);
   const { standIns, absent } = await findUnkept(
     incoming.reader,

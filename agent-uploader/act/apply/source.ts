@@ -4,6 +4,7 @@ import type { CheckpointEvent } from '../../../shared/format/manifest.ts';
 import type { ObjectReader } from '../../../shared/git/object.ts';
 import type { GitPath } from '../../../shared/git/path.ts';
 import type { ObjectId, RunId } from '../../../shared/ids.ts';
+import type { Twins } from '../../../shared/run/twins.ts';
 import type { DownloadOptions } from '../../download/stored-files.ts';
 import { objectDirOf } from '../../git/private.ts';
 import { findRun } from '../../state/run.ts';
@@ -27,7 +28,10 @@ export interface SourceRepository {
   /** In order, and never empty. */
   points: SourcePoint[];
   /** The objects of all that differs between two checkpoints or, with no `from`, of the whole of `to`. */
-  open(from: SourcePoint | null, to: SourcePoint): Promise<{ reader: ObjectReader; masked: Set<GitPath> }>;
+  open(
+    from: SourcePoint | null,
+    to: SourcePoint,
+  ): Promise<{ reader: ObjectReader; masked: Set<GitPath>; twins?: Twins }>;
 }
 
 /** A recorded run, wherever it is kept. */

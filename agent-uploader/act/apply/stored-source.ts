@@ -7,6 +7,7 @@ import type { RunId } from '../../../shared/ids.ts';
 import { pathSetsBetween } from '../../../shared/run/path-sets.ts';
 import { statusOf } from '../../../shared/run/status.ts';
 import type { Checkpoint, Repository } from '../../../shared/run/timeline.ts';
+import { twinsBetween } from '../../../shared/run/twins.ts';
 import { MARKER_START } from '../../../shared/secrets/secret.ts';
 import { hasStandIn } from '../../capture/stand-in.ts';
 import { downloadRun } from '../../download/download.ts';
@@ -58,7 +59,8 @@ export async function storedSource(bench: Bench, id: RunId, options: DownloadOpt
         const reader = await stored.objects(repository, isOneLeg ? 'steps' : 'whole', own);
         // Within one leg such markers are on both sides, and the merge keeps the clone's own lines.
         const inherited = isOneLeg ? [] : await inheritedMarkers(reader, repository, checkpointOf(to));
-        return { reader, masked: new Set([...ends.flatMap((end) => maskedAt(repository, end)), ...inherited]) };
+        const twins = twinsBetween(repository, checkpointOf(from ?? to), checkpointOf(to));
+        return { reader, twins, masked: new Set([...ends.flatMap((end) => maskedAt(repository, end)), ...inherited]) };
       },
     };
   });
