@@ -57,12 +57,15 @@ export function realTree(name: TreeName): Tree {
 /** The trees that a row measures. A quick run leaves out the larger. */
 export const realTrees = (quick: boolean) => (quick ? [realTree('go')] : [realTree('go'), realTree('linux')]);
 
-/** A new machine whose `repos/app` is a depth-1 clone of the tree. The caller destroys it. */
+/**
+ * A new machine whose `repos/app` is a depth-1 clone of the tree. The caller destroys it. With one commit, linking the
+ * pack and marking the clone as shallow gives what `--depth 1` would, without indexing the pack again.
+ */
 export async function machineWith(tree: Tree, env: Record<string, string> = {}): Promise<Machine> {
   const machine = new Machine(env);
   try {
     await machine.sh(
-      `git -c checkout.workers=0 clone -q --depth 1 "file://$SOURCE" .
+      `git -c checkout.workers=0 clone -q "$SOURCE" .; git rev-parse HEAD > .git/shallow
       git remote set-url origin https://example.invalid/bench/${tree.name}`,
       { SOURCE: tree.repository },
     );
