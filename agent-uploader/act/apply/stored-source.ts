@@ -8,7 +8,7 @@ import { pathSetsBetween } from '../../../shared/run/path-sets.ts';
 import { statusOf } from '../../../shared/run/status.ts';
 import type { Checkpoint, Repository } from '../../../shared/run/timeline.ts';
 import { twinsBetween } from '../../../shared/run/twins.ts';
-import { MARKER_START } from '../../../shared/secrets/secret.ts';
+import { hasMarker, MARKER_START } from '../../../shared/secrets/secret.ts';
 import { hasStandIn } from '../../capture/stand-in.ts';
 import { downloadRun } from '../../download/download.ts';
 import type { DownloadOptions } from '../../download/stored-files.ts';
@@ -35,7 +35,7 @@ async function inheritedMarkers(reader: ObjectReader, repository: Repository, to
     const entry = await lookupPath(reader, to.tree_sha, path);
     if (!entry || entry.mode === MODE.tree || entry.mode === MODE.gitlink) continue;
     const blob = (await readAs(reader, 'blob', [entry.id])).get(entry.id);
-    if (path.includes(MARKER_START) || blob?.includes(MARKER_START)) found.push(path);
+    if (path.includes(MARKER_START) || (blob && hasMarker(blob))) found.push(path);
   }
   return found;
 }
