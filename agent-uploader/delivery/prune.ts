@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { RundiffError } from '../../shared/errors.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { DAY_SECONDS } from '../../shared/time.ts';
-import { deleteRefs } from '../capture/index.ts';
+import { deleteRefs } from '../capture/refs.ts';
 import { readJournal } from '../journal/journal.ts';
 import { scanCacheFile } from '../publish/scan-cache.ts';
 import { forgetValues } from '../secrets/vault.ts';

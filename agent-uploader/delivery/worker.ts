@@ -81,7 +81,7 @@ async function shift(run: Run, times: WorkerTimes, stop: AbortController): Promi
 }
 
 /** Publishes and delivers a run in the background, unless another worker with the same settings is at it. */
-export async function work(run: Run, times: WorkerTimes = TIMES): Promise<void> {
+async function work(run: Run, times: WorkerTimes = TIMES): Promise<void> {
   for (let stamp = ''; isWanted(run) && journalStamp(run) !== stamp; ) {
     const lock = tryLock(workerLock(run, workerKey(run.settings)));
     if (!lock) return;

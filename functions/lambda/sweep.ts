@@ -1,12 +1,10 @@
 import type { Context } from 'aws-lambda';
 import type { SweepReport } from '../../shared/api/audit.ts';
-import { deadlineIn } from '../audit/deadline.ts';
+import { deadlineIn, SWEEP_WORK_SECONDS } from '../audit/deadline.ts';
 import { sweep } from '../sweep/sweep.ts';
 import { awsServices } from './aws-services.ts';
 
 const shared = awsServices();
-/** Of the function's 15 minutes. */
-const WORK_SECONDS = 12 * 60;
 
 /** Runs every hour. It is the only function whose role can delete. `{ "dry_run": true }` only reports. */
 export async function handler(
@@ -17,7 +15,7 @@ export async function handler(
   const options = {
     dryRun: Boolean(event?.dry_run),
     onRequest: event?.source !== 'aws.events',
-    isLate: deadlineIn(WORK_SECONDS),
+    isLate: deadlineIn(SWEEP_WORK_SECONDS),
   };
   const report = await sweep(services, options).catch((error: unknown) => services.log.error('sweep_failed', error));
   if (report && (report.dry_run || report.totals.failed === 0)) return report;

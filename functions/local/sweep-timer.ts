@@ -1,17 +1,15 @@
-import { deadlineIn } from '../audit/deadline.ts';
+import { deadlineIn, SWEEP_WORK_SECONDS } from '../audit/deadline.ts';
 import type { Services } from '../services.ts';
 import { sweep } from '../sweep/sweep.ts';
 
 const EVERY_SECONDS = 3600;
-/** Under the life of a sweep's claim. */
-const WORK_SECONDS = 12 * 60;
 
 /** Sweeps every hour, or as often as idle sealing needs. What it gives stops that, and waits for a sweep under way. */
 export function sweepRegularly(services: Services): () => Promise<void> {
   let running: Promise<unknown> | undefined;
   let isStopped = false;
   const start = (): void => {
-    const isLate = deadlineIn(WORK_SECONDS);
+    const isLate = deadlineIn(SWEEP_WORK_SECONDS);
     running ??= sweep(services, { dryRun: false, onRequest: false, isLate: () => isStopped || isLate() })
       .catch((error: unknown) => services.log.error('sweep_failed', error))
       .finally(() => {

@@ -5,7 +5,7 @@ import { count, nextCursor, time } from './common.ts';
 
 const fault = z.object({ file: z.string(), code: z.enum(FAULT_CODES), problem: z.string() }).meta({ id: 'Fault' });
 
-export const protection = z.object({
+const protection = z.object({
   seal: z.object({ at: time, by: z.string(), reason: z.enum(['requested', 'idle']) }).nullable(),
   hold: z.object({ at: time, by: z.string(), reason: z.string().nullable() }).nullable(),
   retention: z

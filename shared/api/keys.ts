@@ -2,7 +2,7 @@ import * as z from 'zod';
 import * as field from '../format/fields.ts';
 import { SIGNATURE_ALGORITHM } from '../signing.ts';
 
-export const signingKey = z
+const signingKey = z
   .object({
     key_id: field.sha256.describe("The SHA-256 of the key's SPKI."),
     algorithm: z.literal(SIGNATURE_ALGORITHM),

@@ -24,7 +24,7 @@ const repositorySummary = z
   })
   .meta({ id: 'RepositorySummary' });
 
-export const repository = repositorySummary.extend({ omitted: z.array(omission) }).meta({ id: 'Repository' });
+const repository = repositorySummary.extend({ omitted: z.array(omission) }).meta({ id: 'Repository' });
 
 const flagCount = z.object({ flag: z.enum(RUN_FLAGS), total: count });
 const scopeTotals = z.object({ verdict: z.enum(SCOPE_VERDICTS), violations_total: count, excluded_total: count });

@@ -12,7 +12,7 @@ export const generation = z
   })
   .meta({ id: 'Generation' });
 
-export const task = z
+const task = z
   .object({
     call_id: z.string(),
     repository: z.string(),
@@ -32,7 +32,7 @@ export const task = z
   })
   .meta({ id: 'Task' });
 
-export const checkpoint = z
+const checkpoint = z
   .object({
     id: z.string(),
     repository: z.string(),

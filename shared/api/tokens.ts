@@ -36,14 +36,18 @@ export const newToken = z
   .meta({ id: 'NewToken' });
 export type NewToken = z.infer<typeof newToken>;
 
+const holder = {
+  id: z.string(),
+  name: z.string(),
+  scopes: z.array(scope),
+  agent_id: z.string().nullable(),
+  run_id: z.string().nullable(),
+  remotes: z.array(z.string()).nullable(),
+};
+
 const tokenRecord = z
   .object({
-    id: z.string(),
-    name: z.string(),
-    scopes: z.array(scope),
-    agent_id: z.string().nullable(),
-    run_id: z.string().nullable(),
-    remotes: z.array(z.string()).nullable(),
+    ...holder,
     created_by: z.string(),
     created_at: field.time,
     expires_at: field.time,
@@ -62,16 +66,7 @@ export const tokenList = z
   .meta({ id: 'TokenList' });
 export type TokenList = z.infer<typeof tokenList>;
 
-export const identity = z
-  .object({
-    id: z.string(),
-    name: z.string(),
-    scopes: z.array(scope),
-    agent_id: z.string().nullable(),
-    run_id: z.string().nullable(),
-    remotes: z.array(z.string()).nullable(),
-  })
-  .meta({ id: 'Identity' });
+export const identity = z.object(holder).meta({ id: 'Identity' });
 export type Identity = z.infer<typeof identity>;
 
 export const oidcExchange = z

@@ -4,9 +4,9 @@ import type { ObjectId } from '../ids.ts';
 import { MiB } from '../limits.ts';
 import type { FileChange } from './change.ts';
 import { blobIds } from './content.ts';
-import { filePatch, type PatchOptions, type PatchRedactor } from './file-patch.ts';
+import { filePatch, type PatchOptions } from './file-patch.ts';
 
-export type { PatchOptions, PatchRedactor };
+export type { PatchOptions };
 
 /** Enough for nearly any piece of a diff to take one wave, and little to waste when the reader stops early. */
 const BATCH_BYTES = 8 * MiB;

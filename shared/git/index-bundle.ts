@@ -10,8 +10,6 @@ import { resolveDeltas } from './resolve-deltas.ts';
 import { type PackContext, type PackEntry, scanPack } from './scan-pack.ts';
 import { checkTree } from './tree.ts';
 
-export type { PackEntry };
-
 export interface IndexOptions {
   /** A budget below the limit `inflated_bundle_bytes`, for a caller with little time. */
   maxInflatedBytes?: number;

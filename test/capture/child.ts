@@ -1,5 +1,7 @@
+import { captureTree } from '../../agent-uploader/capture/capture.ts';
+import { commitCheckpoint } from '../../agent-uploader/capture/checkpoint.ts';
+
 // Captures in a process of its own, which a test can kill or run as another user.
-import { captureTree, commitCheckpoint } from '../../agent-uploader/capture/index.ts';
 
 const { workTree, options, forever } = JSON.parse(process.argv[2] as string);
 do {

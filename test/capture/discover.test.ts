@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { findWorkTreesUnder, nestedWorkTree, withNested } from '../../agent-uploader/capture/index.ts';
+import { findWorkTreesUnder, nestedWorkTree, withNested } from '../../agent-uploader/capture/discover.ts';
 import { normalizeRemote } from '../../shared/remote.ts';
 import { LIB, Sandbox, STARTER } from './sandbox.ts';
 

@@ -6,7 +6,9 @@ import { setTimeout } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { buildSync } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
-import { captureTree, type Snapshot, standInReason, warmTree } from '../../agent-uploader/capture/index.ts';
+import { captureTree, warmTree } from '../../agent-uploader/capture/capture.ts';
+import { standInReason } from '../../agent-uploader/capture/stand-in.ts';
+import type { Snapshot } from '../../agent-uploader/capture/types.ts';
 import { nextSecond, reasons, Sandbox, STARTER } from './sandbox.ts';
 
 const NOBODY = 65534;

@@ -1,12 +1,8 @@
 import { expect, test } from 'vitest';
-import {
-  commitCheckpoint,
-  commitsBetween,
-  deleteRefs,
-  listRefs,
-  startingPoint,
-} from '../../agent-uploader/capture/index.ts';
-import { isVacant } from '../../agent-uploader/capture/starting-point.ts';
+import { commitCheckpoint } from '../../agent-uploader/capture/checkpoint.ts';
+import { commitsBetween } from '../../agent-uploader/capture/history.ts';
+import { deleteRefs, listRefs } from '../../agent-uploader/capture/refs.ts';
+import { isVacant, startingPoint } from '../../agent-uploader/capture/starting-point.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { LIB, reasons, Sandbox, STARTER } from './sandbox.ts';
 

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { captureTree, standInReason } from '../../agent-uploader/capture/index.ts';
+import { captureTree } from '../../agent-uploader/capture/capture.ts';
+import { standInReason } from '../../agent-uploader/capture/stand-in.ts';
 import { nextSecond, reasons, Sandbox, STARTER } from './sandbox.ts';
 
 const FILTERED = `${STARTER}; git config --global filter.rot.clean 'tr a-z n-za-m'; git config --global filter.rot.smudge 'tr a-z n-za-m'

@@ -4,14 +4,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { expect, onTestFinished, vi } from 'vitest';
-import {
-  type CaptureOptions,
-  captureTree,
-  commitCheckpoint,
-  DEFAULT_GENERATED,
-  findWorkTree,
-  type Snapshot,
-} from '../../agent-uploader/capture/index.ts';
+import { captureTree } from '../../agent-uploader/capture/capture.ts';
+import { commitCheckpoint } from '../../agent-uploader/capture/checkpoint.ts';
+import { findWorkTree } from '../../agent-uploader/capture/discover.ts';
+import { DEFAULT_GENERATED } from '../../agent-uploader/capture/names.ts';
+import type { CaptureOptions, Snapshot } from '../../agent-uploader/capture/types.ts';
 import { objectId } from '../../shared/git/object.ts';
 import { pathFromBytes, pathToBytes } from '../../shared/git/path.ts';
 import { sealedGitEnv } from '../support/git.ts';

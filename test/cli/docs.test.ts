@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
+import path from 'node:path';
 import { expect, test } from 'vitest';
 import { parseArguments } from '../../agent-uploader/cli/arguments.ts';
 import * as library from '../../agent-uploader/index.ts';
@@ -25,4 +26,28 @@ test('every command has an example, and each example is valid usage', async () =
       expect(() => parseArguments(command, words), `rundiff ${name}${rest}`).not.toThrow();
     }
   }
+});
+
+test('every link within the manual leads to a file and a heading that exist', () => {
+  const pages = ['README.md', ...fs.readdirSync('docs').map((name) => `docs/${name}`)].filter((name) =>
+    name.endsWith('.md'),
+  );
+  const anchorsOf = (page) =>
+    [...fs.readFileSync(page, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+      heading
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const links = pages.flatMap((page) =>
+    [...fs.readFileSync(page, 'utf8').matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].map(([, file, anchor]) => ({
+      page,
+      target: file ? path.join(path.dirname(page), file) : page,
+      anchor,
+    })),
+  );
+  expect(links.length).toBeGreaterThan(0);
+  expect(
+    links.filter(({ target, anchor }) => !fs.existsSync(target) || (anchor && !anchorsOf(target).includes(anchor))),
+  ).toEqual([]);
 });
