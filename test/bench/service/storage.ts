@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import dynalite from 'dynalite';
@@ -27,17 +26,11 @@ export async function startStorage() {
     else response.writeHead(404).end('<Error><Code>NoSuchKey</Code></Error>');
   };
 
-  /** `trips` is the longest chain of calls of which each began after the one before had been answered. */
-  const network = { delayMs: 0, trips: { table: 0, bucket: 0 } };
+  const network = { delayMs: 0 };
   const front = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
-    const { trips, delayMs } = network;
-    const store = request.headers['x-amz-target'] ? 'table' : 'bucket';
-    const depth = trips[store] + 1;
-    if (delayMs > 0) await sleep(delayMs);
-    if (store === 'table') table.emit('request', request, response);
+    if (network.delayMs > 0) await sleep(network.delayMs);
+    if (request.headers['x-amz-target']) table.emit('request', request, response);
     else getObject(request, response);
-    await once(response, 'close');
-    trips[store] = Math.max(trips[store], depth);
   });
   const url = await listenOnLoopback(front, 0);
 

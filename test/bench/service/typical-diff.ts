@@ -5,6 +5,7 @@ import { pipeline } from 'node:stream/promises';
 import { end, push, start, task } from '../../../agent-uploader/index.ts';
 import { edited, randomNumbers } from '../../diff/random.ts';
 import { buildFunctions } from '../../infra/synth.ts';
+import { inLockstep } from '../../review/waves.ts';
 import type { Machine } from '../../support/machine.ts';
 import { compared, limited } from '../frame/figures.ts';
 import { interleaved, timed } from '../frame/measure.ts';
@@ -13,7 +14,6 @@ import { machineWith, realTree } from '../frame/trees.ts';
 import { startReadFunction } from './function.ts';
 import { checkSame, startGitFunction } from './git-baseline.ts';
 import { type Storage, startStorage } from './storage.ts';
-import { appWithoutStorage } from './without-storage.ts';
 
 const COMMITS = 20;
 const DELAY_MS = 20;
@@ -73,31 +73,25 @@ export const measure: Row = async function* ({ quick }) {
       for (const commit of batch) await diff(commit);
       return (instance.cpuMs() - before) / batch.length;
     };
-    const app = appWithoutStorage(storage.service.services, storage.readToken);
     const cpu = await interleaved(
       {
         rundiff: cpuOf(rundiff, ({ url }) => rundiff.get(url)),
-        app: cpuOf(app, ({ url }) => app.get(url)),
         git: cpuOf(git, git.invoke),
       },
       quick ? { rounds: 1, warmUp: 3 } : { rounds: 9, warmUp: 12 },
     );
     const spawning = { name: 'spawning `git diff`', value: cpu.git };
     yield compared(`CPU of a commit's diff, ${tree.label}`, 'ms', cpu.rundiff, spawning, 1);
-    yield compared('The same without the AWS clients', 'ms', cpu.app, spawning);
 
-    storage.network.delayMs = DELAY_MS;
+    const tripsOf = inLockstep(storage.service.services);
     const trips = [];
-    for (const { url } of [...commits, whole]) {
-      storage.network.trips = { table: 0, bucket: 0 };
-      await rundiff.get(url);
-      trips.push(storage.network.trips);
-    }
+    for (const { url } of [...commits, whole]) trips.push(await tripsOf(url, storage.readToken));
     yield limited('Its round trips to DynamoDB', 'count', Math.max(...trips.map(({ table }) => table)), 2);
-    yield limited('Its round trips to S3', 'count', Math.max(...trips.map(({ bucket }) => bucket)), 3);
+    yield limited('Its round trips to S3', 'count', Math.max(...trips.map(({ objects }) => objects)), 3);
 
     await machine.sh('git bundle create -q ~/all.bundle main');
     await storage.service.services.objects.put('all.bundle', fs.readFileSync(path.join(machine.home, 'all.bundle')));
+    storage.network.delayMs = DELAY_MS;
     const wall = await interleaved(
       {
         rundiff: (round) => timed(() => rundiff.get(commits[round].url)),
