@@ -5,11 +5,11 @@ import { isWithin } from '../settings/places.ts';
 import type { Settings } from '../settings/settings.ts';
 import { findCurrentRunId } from '../state/current-run.ts';
 import { findRun } from '../state/run.ts';
-import { Bench } from './bench.ts';
 import { History, type Stretch, type Turn } from './history.ts';
 import { Ledger } from './ledger.ts';
 import { spanOf } from './spans.ts';
 import { undoneTest } from './undo.ts';
+import { Workspace } from './workspace.ts';
 
 /** Every list is newest first. */
 export interface CheckpointList {
@@ -40,7 +40,7 @@ export interface CheckpointList {
 export function listCheckpoints(settings: Settings): Promise<CheckpointList> {
   const id = findCurrentRunId(settings);
   const run = id && findRun(settings, id);
-  return Bench.using(settings, run, async (bench) => {
+  return Workspace.using(settings, run, async (workspace) => {
     const ledger = new Ledger(settings);
     const safe = ledger.acts.filter(
       ({ trees, state, run: of }) =>
@@ -59,7 +59,7 @@ export function listCheckpoints(settings: Settings): Promise<CheckpointList> {
     const turns = history.turns();
     const isUndone = undoneTest(turns, ledger.of(run));
     const count = (stretch: Stretch): Promise<number | null> =>
-      spanOf(bench, run, stretch).then(
+      spanOf(workspace, run, stretch).then(
         (span) => span?.changes.length ?? null,
         (error: unknown) => (hasCode(error, 'missing_checkpoint') ? null : Promise.reject(error)),
       );

@@ -11,7 +11,7 @@ import type { Settings } from '../settings/settings.ts';
 import { listDir, makePrivateDir, readJson, writeAtomically } from '../state/files.ts';
 import { isGone, ownedName } from '../state/processes.ts';
 import { findRun, type Run, randomId } from '../state/run.ts';
-import { actsDir } from './bench.ts';
+import { actsDir } from './workspace.ts';
 import { DiskView } from './writer/disk-view.ts';
 import { fileKey, type Remembered } from './writer/permissions.ts';
 import { removeStages } from './writer/stage.ts';

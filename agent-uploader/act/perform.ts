@@ -2,12 +2,12 @@ import { messageOf, RundiffError } from '../../shared/errors.ts';
 import { isRegularFile } from '../../shared/git/tree.ts';
 import { readRoster } from '../lifecycle/roster.ts';
 import { MOST } from '../lifecycle/wording.ts';
-import type { Bench } from './bench.ts';
 import { type Act, type ActCommand, type ActedTree, Ledger } from './ledger.ts';
 import { previewOf, resultOf, withhold } from './preview.ts';
 import { asTask } from './record.ts';
 import { reversed, takeSafetyCheckpoint } from './safety.ts';
 import type { ActOptions, ActResult } from './types.ts';
+import type { Workspace } from './workspace.ts';
 import { bitsOf } from './writer/disk-view.ts';
 import { Permissions } from './writer/permissions.ts';
 import { type Job, type Plan, planJob, type Step } from './writer/plan.ts';
@@ -26,23 +26,26 @@ export interface Intent {
   refusal?(plans: readonly Plan[]): string | null;
 }
 
-export function planOn(bench: Bench, job: Job): Promise<Plan> {
-  return planJob(job, bench.objects(job.workTree).sink, bench.settings.maxFileBytes);
+export function planOn(workspace: Workspace, job: Job): Promise<Plan> {
+  return planJob(job, workspace.objects(job.workTree).sink, workspace.settings.maxFileBytes);
 }
 
 /** The one way in which rundiff changes a user's files: preview, ask, take a safety checkpoint, write. */
-export async function perform(bench: Bench, intent: Intent, options: ActOptions): Promise<ActResult> {
+export async function perform(workspace: Workspace, intent: Intent, options: ActOptions): Promise<ActResult> {
   const { command, jobs, turn = null } = intent;
-  const ledger = new Ledger(bench.settings);
+  const ledger = new Ledger(workspace.settings);
   for (const { id, summary } of ledger.tidy(jobs.map(({ workTree }) => workTree.root))) {
     options.onNotice?.(
       `"${summary}" was cut short. Running it again finishes it; \`rundiff restore ${id}\` takes it back.`,
     );
   }
   const plans: Plan[] = [];
-  for (const job of jobs) plans.push(await planOn(bench, job));
+  for (const job of jobs) plans.push(await planOn(workspace, job));
   const refusal = intent.refusal?.(plans);
-  const preview = previewOf(bench, intent.summary, plans, [...(intent.warnings ?? []), ...(refusal ? [refusal] : [])]);
+  const preview = previewOf(workspace, intent.summary, plans, [
+    ...(intent.warnings ?? []),
+    ...(refusal ? [refusal] : []),
+  ]);
   if (refusal) return resultOf(preview, 'refused');
   const busy = plans.filter(({ steps }) => steps.length > 0);
   if (busy.length === 0 && !turn && !options.dryRun) return resultOf(preview, 'done');
@@ -50,15 +53,15 @@ export async function perform(bench: Bench, intent: Intent, options: ActOptions)
   if (withheld) return resultOf(preview, withheld);
 
   const forcible = preview.left.some(({ reason }) => reason === 'changed' || reason === 'ignored');
-  const act = ledger.draft({ command, summary: preview.summary, turn, forcible, trees: [] }, bench.run);
+  const act = ledger.draft({ command, summary: preview.summary, turn, forcible, trees: [] }, workspace.run);
   if (busy.length === 0) {
     ledger.save(act, 'done');
     return resultOf(preview, 'done');
   }
-  const { run } = bench;
+  const { run } = workspace;
   const roots = busy.map(({ job }) => job.workTree.root);
   const members = run ? readRoster(run).filter(({ workTree }) => roots.includes(workTree.root)) : [];
-  const work = (): Promise<void> => carryOut(bench, ledger, act, busy);
+  const work = (): Promise<void> => carryOut(workspace, ledger, act, busy);
   const task = { call: act.id, prompt: `rundiff: ${preview.summary}`, onNotice: options.onNotice };
   await ledger.expire();
   await (run && members.length > 0 ? asTask(run, members, task, work) : work());
@@ -77,21 +80,26 @@ function actedTree({ job, steps, folders }: Plan): ActedTree {
 }
 
 /** For a folder that rundiff has just made, where there is nothing of the user's to keep safe. */
-export function writeFresh(bench: Bench, plan: Plan): Promise<void> {
-  const permissions = new Permissions([], { files: new Map(), folders: new Map() }, bench.isDenied);
-  return writePlan(plan, stagesFor(plan, 'rundiff'), permissions, bench.settings.cwd);
+export function writeFresh(workspace: Workspace, plan: Plan): Promise<void> {
+  const permissions = new Permissions([], { files: new Map(), folders: new Map() }, workspace.isDenied);
+  return writePlan(plan, stagesFor(plan, 'rundiff'), permissions, workspace.settings.cwd);
 }
 
-async function carryOut(bench: Bench, ledger: Ledger, act: Act, plans: readonly Plan[]): Promise<void> {
+async function carryOut(workspace: Workspace, ledger: Ledger, act: Act, plans: readonly Plan[]): Promise<void> {
   const made = new Set<Step>();
   const write = (plan: Plan, stages = stagesFor(plan, act.id)): Promise<void> => {
     const { root } = plan.disk.place;
-    const permissions = new Permissions(plan.steps, ledger.remembered(root), bench.isDenied, bench.privateModes(root));
-    return writePlan(plan, stages, permissions, bench.settings.cwd, (step) => made.add(step));
+    const permissions = new Permissions(
+      plan.steps,
+      ledger.remembered(root),
+      workspace.isDenied,
+      workspace.privateModes(root),
+    );
+    return writePlan(plan, stages, permissions, workspace.settings.cwd, (step) => made.add(step));
   };
   const staging = plans.map((plan) => ({ plan, stages: stagesFor(plan, act.id) }));
   act.trees = staging.map(({ plan, stages }) => ({ ...actedTree(plan), stages: [...new Set(stages.values())] }));
-  await takeSafetyCheckpoint(bench, act);
+  await takeSafetyCheckpoint(workspace, act);
   ledger.save(act, 'begun');
   try {
     for (const { plan, stages } of staging) await write(plan, stages);
@@ -100,18 +108,23 @@ async function carryOut(bench: Bench, ledger: Ledger, act: Act, plans: readonly 
       for (const plan of plans) {
         const { workTree } = plan.job;
         const edits = reversed(actedTree({ ...plan, steps: plan.steps.filter((step) => made.has(step)) }));
-        const back = await planOn(bench, { workTree, reader: bench.objects(workTree).reader, edits, asOf: act.at });
+        const back = await planOn(workspace, {
+          workTree,
+          reader: workspace.objects(workTree).reader,
+          edits,
+          asOf: act.at,
+        });
         await write(back);
         if (back.left.length > 0) throw cause;
       }
     } catch {
       const message = `${messageOf(cause)} Some files were changed: \`rundiff restore ${act.id}\` takes that back.`;
-      throw new RundiffError('failed', 'write_failed', bench.wording.text(message, MOST.prose), { cause });
+      throw new RundiffError('failed', 'write_failed', workspace.wording.text(message, MOST.prose), { cause });
     }
     ledger.save(act, 'taken_back');
     const code = cause instanceof RundiffError ? cause.code : 'write_failed';
     const message = `Every file is as it was, since the change could not be finished: ${messageOf(cause)}`;
-    throw new RundiffError('failed', code, bench.wording.text(message, MOST.prose), { cause });
+    throw new RundiffError('failed', code, workspace.wording.text(message, MOST.prose), { cause });
   }
   ledger.save(act, 'done');
 }

@@ -1,8 +1,8 @@
 import { RundiffError } from '../../shared/errors.ts';
 import { MOST } from '../lifecycle/wording.ts';
-import type { Bench } from './bench.ts';
 import { noteOf } from './note.ts';
 import type { ActResult, Consent, Preview } from './types.ts';
+import type { Workspace } from './workspace.ts';
 import type { Plan } from './writer/plan.ts';
 
 /** Null if the caller agrees, and otherwise the outcome. */
@@ -16,7 +16,12 @@ export async function withhold<Shown>(
   throw new RundiffError('failed', 'confirmation_required', 'Nothing was changed. Pass `yes: true`, or `confirm`.');
 }
 
-export function previewOf({ wording }: Bench, summary: string, plans: readonly Plan[], warnings: string[]): Preview {
+export function previewOf(
+  { wording }: Workspace,
+  summary: string,
+  plans: readonly Plan[],
+  warnings: string[],
+): Preview {
   const inWords = (text: string): string => wording.text(text, MOST.prose);
   const preview: Preview = { summary: inWords(summary), changes: [], left: [], warnings: warnings.map(inWords) };
   for (const { job, steps, left } of plans) {

@@ -7,7 +7,6 @@ import { isWithin } from '../settings/places.ts';
 import type { Settings } from '../settings/settings.ts';
 import { currentRunId } from '../state/current-run.ts';
 import { findRun, type Run, requireRun } from '../state/run.ts';
-import { Bench } from './bench.ts';
 import { findCheckpoint } from './checkpoint-names.ts';
 import { type Act, commandOf, Ledger } from './ledger.ts';
 import { perform } from './perform.ts';
@@ -16,6 +15,7 @@ import { reversed } from './safety.ts';
 import { isStillThere, memberHere, missingCheckpoint, runSpanOf, type Span, spanOf } from './spans.ts';
 import type { ActOptions, ActResult } from './types.ts';
 import { actingOn } from './undo.ts';
+import { Workspace } from './workspace.ts';
 import type { Job } from './writer/plan.ts';
 
 export interface RestoreOptions extends ActOptions {
@@ -48,27 +48,28 @@ export async function restore(settings: Settings, name: string, options: Restore
   const act = commandOf(name) && new Ledger(settings).acts.find(({ id }) => id === name);
   if (act) return restoreSafety(settings, act, options);
   const run = requireRun(settings, currentRunId(settings));
-  return actingOn(run, async (bench, history) => {
+  return actingOn(run, async (workspace, history) => {
     const member = memberHere(run);
     // Not only this leg's: where `.git` was made anew it starts from nothing, and `start` would delete every file.
     const own = history.points.filter(({ repository }) => repository === member.workTree.name);
     const from = findCheckpoint(own, name, `${member.workTree.name} on this machine`);
-    const whole = await spanOf(bench, run, { from, to: null });
+    const whole = await spanOf(workspace, run, { from, to: null });
     if (!whole) throw missingCheckpoint(from);
     const paths = pathsWithin(member.workTree.root, options.paths);
     const changes = whole.changes.filter((change) => paths.some((path) => isUnder(change.path, path)));
     for (const path of paths.filter((each) => each && !changes.some((change) => isUnder(change.path, each)))) {
-      if (!(await lookupPath(bench.objects(member.workTree).reader, from.tree, path))) throw unknownPath(path, name);
+      if (!(await lookupPath(workspace.objects(member.workTree).reader, from.tree, path)))
+        throw unknownPath(path, name);
     }
     const span = { ...whole, changes };
-    const [jobs, warnings] = [[await rewindJob(bench, history, span)], await commitWarnings([span])];
-    return perform(bench, { command: 'restore', summary: `Restore ${name}`, jobs, warnings }, options);
+    const [jobs, warnings] = [[await rewindJob(workspace, history, span)], await commitWarnings([span])];
+    return perform(workspace, { command: 'restore', summary: `Restore ${name}`, jobs, warnings }, options);
   });
 }
 
 /** Puts the paths that an act touched back as it found them, whatever they hold now. */
 function restoreSafety(settings: Settings, act: Act, options: RestoreOptions): Promise<ActResult> {
-  const work = async (bench: Bench): Promise<ActResult> => {
+  const work = async (workspace: Workspace): Promise<ActResult> => {
     const jobs = act.trees.map((tree): Job => {
       const { workTree } = tree;
       if (!isStillThere(tree)) {
@@ -77,30 +78,30 @@ function restoreSafety(settings: Settings, act: Act, options: RestoreOptions): P
       }
       const paths = pathsWithin(workTree.root, options.paths);
       const edits = reversed(tree).filter((edit) => paths.some((path) => isUnder(edit.path, path)));
-      return { workTree, reader: bench.objects(workTree).reader, edits, force: true, asOf: act.at };
+      return { workTree, reader: workspace.objects(workTree).reader, edits, force: true, asOf: act.at };
     });
     for (const path of options.paths ?? []) {
       const holds = ({ workTree, edits }: Job): boolean =>
         pathsWithin(workTree.root, [path]).some((named) => edits.some((edit) => isUnder(edit.path, named)));
       if (!jobs.some(holds)) throw unknownPath(path as GitPath, act.id);
     }
-    return perform(bench, { command: 'restore', summary: `Restore ${act.id}`, jobs }, options);
+    return perform(workspace, { command: 'restore', summary: `Restore ${act.id}`, jobs }, options);
   };
   const run = act.run && findRun(settings, act.run.id);
-  return run ? actingOn(run, work) : Bench.using(settings, null, work);
+  return run ? actingOn(run, work) : Workspace.using(settings, null, work);
 }
 
 export function discard(run: Run, options: DiscardOptions): Promise<ActResult> {
-  return actingOn(run, async (bench, history) => {
+  return actingOn(run, async (workspace, history) => {
     const spans: Span[] = [];
     const jobs: Job[] = [];
     const warnings: string[] = [];
     for (const member of readRoster(run)) {
-      const span = await runSpanOf(bench, history, member);
+      const span = await runSpanOf(workspace, history, member);
       if (!span) warnings.push(`${member.workTree.name} is gone, or has no checkpoint, so it is not rewound.`);
       else {
         spans.push(span);
-        jobs.push(await rewindJob(bench, history, span, options.force));
+        jobs.push(await rewindJob(workspace, history, span, options.force));
       }
     }
     if (spans.length === 0) {
@@ -110,6 +111,6 @@ export function discard(run: Run, options: DiscardOptions): Promise<ActResult> {
     if (history.generations.some(({ stretches }) => stretches.some(({ to, missed }) => !to || missed)))
       warnings.push('A generation has no end, so what changed after its last checkpoint goes too, whoever changed it.');
     warnings.push(...(await commitWarnings(spans)));
-    return perform(bench, { command: 'discard', summary: `Discard run ${run.id}`, jobs, warnings }, options);
+    return perform(workspace, { command: 'discard', summary: `Discard run ${run.id}`, jobs, warnings }, options);
   });
 }

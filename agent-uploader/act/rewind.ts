@@ -11,23 +11,23 @@ import { IgnoreRules } from '../capture/ignore.ts';
 import { type RuleFile, readCloneRules } from '../capture/rules.ts';
 import { GitConfig } from '../git/config.ts';
 import { cloneGit } from '../git/runner.ts';
-import type { Bench } from './bench.ts';
 import type { History, Point } from './history.ts';
 import type { Span } from './spans.ts';
+import type { Workspace } from './workspace.ts';
 import { CLOCK_SLACK_MS, DiskView, foldersAbove } from './writer/disk-view.ts';
 import type { Job } from './writer/plan.ts';
 
 /** The job that takes a span's changes back. */
-export async function rewindJob(bench: Bench, history: History, span: Span, force = false): Promise<Job> {
+export async function rewindJob(workspace: Workspace, history: History, span: Span, force = false): Promise<Job> {
   const { workTree } = span.member;
   const disk = new DiskView(workTree);
   const added = span.changes.filter(({ old, path }) => !old && disk.look(path).kind === 'file').map(({ path }) => path);
   const spared = new Set(
-    force ? [] : [...(await leftOutAt(bench, history, span, added)), ...movedIn(disk, history, span)],
+    force ? [] : [...(await leftOutAt(workspace, history, span, added)), ...movedIn(disk, history, span)],
   );
   return {
     workTree,
-    reader: bench.objects(workTree).reader,
+    reader: workspace.objects(workTree).reader,
     edits: span.changes
       .filter(({ path }) => !spared.has(path))
       .map(({ path, old, new: now }) => ({ path, old: now, new: old })),
@@ -54,13 +54,13 @@ export async function commitWarnings(spans: readonly Span[]): Promise<string[]> 
  * Those of `paths` that the span's first checkpoint would not have held had they been there. They look new once a rule
  * goes or `git add --force` takes them in, and may be the user's.
  */
-async function leftOutAt(bench: Bench, history: History, span: Span, paths: GitPath[]): Promise<Set<GitPath>> {
+async function leftOutAt(workspace: Workspace, history: History, span: Span, paths: GitPath[]): Promise<Set<GitPath>> {
   if (paths.length === 0) return new Set();
   const { workTree } = span.member;
-  const { git, reader } = bench.objects(workTree);
+  const { git, reader } = workspace.objects(workTree);
   const config = await GitConfig.read(cloneGit(workTree));
   const cloneRules = readCloneRules(workTree, config, 'ignore');
-  const rules = new IgnoreRules(git, bench.folder(), cloneRules, config.flag('core.ignorecase', false));
+  const rules = new IgnoreRules(git, workspace.folder(), cloneRules, config.flag('core.ignorecase', false));
   try {
     const chain = { files: await ignoreFilesAbove(reader, span.from, paths), digest: '' };
     const ignored = await rules.ignored(
@@ -69,7 +69,7 @@ async function leftOutAt(bench: Bench, history: History, span: Span, paths: GitP
     );
     const omitted = history.omittedAt(span.from);
     const wasOmitted = (path: GitPath): boolean =>
-      omitted.size > 0 && [path, ...foldersAbove(path)].some((each) => omitted.has(bench.wording.path(each)));
+      omitted.size > 0 && [path, ...foldersAbove(path)].some((each) => omitted.has(workspace.wording.path(each)));
     return new Set(paths.filter((path) => ignored.has(path) || wasOmitted(path)));
   } finally {
     rules.close();

@@ -4,17 +4,17 @@ import { EMPTY_TREE } from '../../shared/git/object.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import { commitCheckpoint } from '../capture/checkpoint.ts';
 import type { WorkTree } from '../capture/types.ts';
-import type { Bench } from './bench.ts';
 import { type Act, type ActedTree, Ledger, safetyRef } from './ledger.ts';
+import type { Workspace } from './workspace.ts';
 import { readFile } from './writer/content.ts';
 import { bitsOf, DiskView, isSafePath } from './writer/disk-view.ts';
 import type { Edit } from './writer/plan.ts';
 import { treeChanged } from './writer/stage.ts';
 
 /** Commits the files that an act is about to replace or remove, read again from the disk, under its safety refs. */
-export async function takeSafetyCheckpoint(bench: Bench, act: Act): Promise<void> {
+export async function takeSafetyCheckpoint(workspace: Workspace, act: Act): Promise<void> {
   for (const [nth, { workTree, steps }] of act.trees.entries()) {
-    const { reader, sink } = bench.objects(workTree);
+    const { reader, sink } = workspace.objects(workTree);
     const disk = new DiskView(workTree);
     const doomed = steps.filter(({ old }) => old);
     for (const { path, old } of doomed) {
@@ -42,7 +42,7 @@ export function reversed({ steps }: Pick<ActedTree, 'steps'>): Edit[] {
  * `home` is the tree, of the same clone, that `restore` brings them into.
  */
 export async function keepAsTheyAre(
-  bench: Bench,
+  workspace: Workspace,
   workTree: WorkTree,
   what: Pick<Act, 'command' | 'summary'>,
   paths: readonly GitPath[],
@@ -52,16 +52,16 @@ export async function keepAsTheyAre(
   const steps: ActedTree['steps'] = [];
   for (const path of paths) {
     const sight = disk.look(path);
-    if (sight.kind !== 'file' || sight.stats.size > bench.settings.maxFileBytes) continue;
-    const found = await readFile(disk, path, bench.objects(workTree).sink, { keep: false });
+    if (sight.kind !== 'file' || sight.stats.size > workspace.settings.maxFileBytes) continue;
+    const found = await readFile(disk, path, workspace.objects(workTree).sink, { keep: false });
     if (!found || !isSafePath(path, found.entry)) continue;
     steps.push({ path, old: found.entry, new: null, oldBits: found.stats.isFile() ? bitsOf(found.stats) : null });
   }
-  const ledger = new Ledger(bench.settings);
+  const ledger = new Ledger(workspace.settings);
   const trees = [{ workTree, steps, folders: [], stages: [] }];
-  const act = ledger.draft({ ...what, turn: null, forcible: false, trees }, bench.run);
+  const act = ledger.draft({ ...what, turn: null, forcible: false, trees }, workspace.run);
   await ledger.expire();
-  await takeSafetyCheckpoint(bench, act);
+  await takeSafetyCheckpoint(workspace, act);
   ledger.save({ ...act, trees: trees.map((tree) => ({ ...tree, workTree: home })) }, 'done');
   return act.id;
 }

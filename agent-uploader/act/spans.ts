@@ -7,9 +7,9 @@ import { objectDirOf } from '../git/private.ts';
 import { isOwnGeneration } from '../journal/events.ts';
 import { type Member, memberAround, readRoster } from '../lifecycle/roster.ts';
 import type { Run } from '../state/run.ts';
-import type { Bench } from './bench.ts';
 import type { History, Point, Stretch } from './history.ts';
 import { commandOf } from './ledger.ts';
+import type { Workspace } from './workspace.ts';
 
 /** What changed in one working tree since a checkpoint. */
 export interface Span {
@@ -37,15 +37,15 @@ export function missingCheckpoint({ sha, repository }: Point, cause?: unknown): 
 
 /** Null where its repository has gone, or was cloned anew, or has no checkpoint from before it. */
 export async function spanOf(
-  bench: Bench,
+  workspace: Workspace,
   run: Run,
   { from, to, except = [] }: Pick<Stretch, 'from' | 'to' | 'except'>,
 ): Promise<Span | null> {
   const member = readRoster(run).find(({ leg }) => leg === from?.leg);
   if (!from || !member || !isStillThere(member) || (to && to.leg !== from.leg)) return null;
   try {
-    const { tree } = to ?? (await bench.peek(run, member));
-    const { reader } = bench.objects(member.workTree);
+    const { tree } = to ?? (await workspace.peek(run, member));
+    const { reader } = workspace.objects(member.workTree);
     let changes = await diffTrees(reader, from.tree, tree);
     if (except.length > 0) {
       const differing = new Set(changes.map(({ path }) => path));
@@ -67,7 +67,7 @@ export async function spanOf(
  * What the run did to one working tree: its generations, and rundiff's own tasks after them. What changed between two
  * generations, or after the last, is somebody else's and is not in it.
  */
-export async function runSpanOf(bench: Bench, history: History, member: Member): Promise<Span | null> {
+export async function runSpanOf(workspace: Workspace, history: History, member: Member): Promise<Span | null> {
   const afterwards = history.tasks.filter(({ stretches }) =>
     stretches.some(({ from }) => from && isOwnGeneration(from.generation)),
   );
@@ -76,7 +76,7 @@ export async function runSpanOf(bench: Bench, history: History, member: Member):
     .flatMap((turn) => turn.stretches.filter(({ from }) => from?.leg === member.leg));
   let whole: Span | undefined;
   for (const stretch of stretches) {
-    const span = await spanOf(bench, history.run, stretch);
+    const span = await spanOf(workspace, history.run, stretch);
     if (span) whole = whole ? { ...whole, changes: composeChanges(whole.changes, span.changes) } : span;
   }
   return whole ?? null;

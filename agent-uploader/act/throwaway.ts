@@ -10,8 +10,8 @@ import { deleteRefs } from '../capture/refs.ts';
 import type { WorkTree } from '../capture/types.ts';
 import { realPath } from '../settings/places.ts';
 import { listDir, readJson, writeAtomically } from '../state/files.ts';
-import type { Bench } from './bench.ts';
 import { userGit } from './user-git.ts';
+import type { Workspace } from './workspace.ts';
 
 /** One throwaway worktree. Its folder holds the working tree, capture's state and the record of its start. */
 export class Throwaway {
@@ -22,13 +22,13 @@ export class Throwaway {
   private readonly recordFile: string;
 
   constructor(
-    readonly bench: Bench,
+    readonly workspace: Workspace,
     readonly main: WorkTree,
     readonly name: string,
   ) {
     if (!isValidId(name)) throw new RundiffError('invalid', 'bad_id', `A worktree's name is ${ID_RULE}.`);
     const clone = sha256Of(main.commonDir).slice(0, 12);
-    this.dir = join(realPath(bench.settings.home), 'worktrees', clone, name);
+    this.dir = join(realPath(workspace.settings.home), 'worktrees', clone, name);
     this.root = join(this.dir, 'tree', name);
     this.stateDir = join(this.dir, 'state');
     this.recordFile = join(this.dir, 'start.json');
@@ -36,7 +36,7 @@ export class Throwaway {
   }
 
   open(): Promise<WorkTree> {
-    return findWorkTree(this.root, { stateDir: this.bench.settings.home });
+    return findWorkTree(this.root, { stateDir: this.workspace.settings.home });
   }
 
   /** Null if it was never finished, or its files have been deleted. */
@@ -47,7 +47,7 @@ export class Throwaway {
   }
 
   async markStart(workTree: WorkTree): Promise<void> {
-    const { tree, head } = await this.bench.capture(workTree, this.stateDir);
+    const { tree, head } = await this.workspace.capture(workTree, this.stateDir);
     await commitCheckpoint(workTree, {
       tree,
       parent: head,
@@ -61,7 +61,7 @@ export class Throwaway {
     const { start } = this;
     if (!start) throw this.unknown();
     const workTree = await this.open();
-    return { workTree, from: start, to: (await this.bench.capture(workTree, this.stateDir)).tree };
+    return { workTree, from: start, to: (await this.workspace.capture(workTree, this.stateDir)).tree };
   }
 
   unknown(): RundiffError {
@@ -74,7 +74,12 @@ export class Throwaway {
     rmSync(join(this.dir, 'tree'), { recursive: true, force: true });
     // Not `worktree prune`, which would also forget the user's own worktrees on a disk that is not mounted.
     const { commonDir } = this.main;
-    await userGit({ root: commonDir }, this.bench.settings.env).attempt(['worktree', 'remove', '--force', this.root]);
+    await userGit({ root: commonDir }, this.workspace.settings.env).attempt([
+      'worktree',
+      'remove',
+      '--force',
+      this.root,
+    ]);
     await deleteRefs({ root: commonDir, gitDir: commonDir, commonDir }, this.ref);
     rmSync(this.dir, { recursive: true, force: true });
   }

@@ -2,7 +2,6 @@ import { RundiffError } from '../../shared/errors.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import { tryLock } from '../state/lock.ts';
 import { lockPath, type Run } from '../state/run.ts';
-import { Bench } from './bench.ts';
 import { History, nameOf, type Stretch, type Turn } from './history.ts';
 import { type Act, type ActedTree, commandOf, Ledger } from './ledger.ts';
 import { perform } from './perform.ts';
@@ -10,6 +9,7 @@ import { commitWarnings, rewindJob } from './rewind.ts';
 import { reversed } from './safety.ts';
 import { isStillThere, type Span, spanOf } from './spans.ts';
 import type { ActOptions, ActResult } from './types.ts';
+import { Workspace } from './workspace.ts';
 import type { Job } from './writer/plan.ts';
 
 export interface RedoOptions extends ActOptions {
@@ -23,14 +23,14 @@ export interface UndoOptions extends RedoOptions {
 }
 
 /** One act at a time chooses from a run's turns, or two would take back the same one. */
-export async function actingOn<T>(run: Run, work: (bench: Bench, history: History) => Promise<T>): Promise<T> {
+export async function actingOn<T>(run: Run, work: (workspace: Workspace, history: History) => Promise<T>): Promise<T> {
   const lock = tryLock(lockPath(run, 'act'));
   if (!lock) {
     const message = `Another rundiff is changing the files of run ${run.id}, or is waiting for an answer. Let it end first.`;
     throw new RundiffError('conflict', 'act_in_progress', message);
   }
   try {
-    return await Bench.using(run.settings, run, (bench) => work(bench, new History(run)));
+    return await Workspace.using(run.settings, run, (workspace) => work(workspace, new History(run)));
   } finally {
     lock.release();
   }
@@ -104,7 +104,7 @@ function isOnlyAsking({ kind, ended, stretches }: Turn, spans: readonly Span[]):
 }
 
 export function undo(run: Run, options: UndoOptions): Promise<ActResult> {
-  return actingOn(run, async (bench, history) => {
+  return actingOn(run, async (workspace, history) => {
     const [turns, acts] = [history.turns(), new Ledger(run.settings).of(run)];
     const unfinished = toFinish(acts, 'undo', options.force);
     const isUndone = undoneTest(turns, acts);
@@ -113,19 +113,19 @@ export function undo(run: Run, options: UndoOptions): Promise<ActResult> {
     const chosen = named ? history.requireTurn(named) : null;
     for (const turn of [...(options.task ? [] : waiting), ...(chosen ? [chosen] : [])]) {
       const found: (Span | null)[] = [];
-      for (const stretch of turn.stretches) found.push(await spanOf(bench, run, stretch));
+      for (const stretch of turn.stretches) found.push(await spanOf(workspace, run, stretch));
       const spans = found.filter((span) => span !== null);
       if (turn !== chosen && isOnlyAsking(turn, spans)) continue;
       const gaps = turn.stretches.flatMap((stretch, at) => gapWarning(turn, stretch, found[at] ?? null));
       const jobs: Job[] = [];
-      for (const span of spans) jobs.push(await rewindJob(bench, history, span, options.force));
+      for (const span of spans) jobs.push(await rewindJob(workspace, history, span, options.force));
       const warnings = [...gaps, ...otherWarnings(turn, turns), ...(await commitWarnings(spans))];
       const before = waiting[waiting.indexOf(turn) + 1];
       if (turn !== chosen && before && gaps.length === 0 && spans.every(({ changes }) => changes.length === 0))
         warnings.push(`It had changed nothing. The next undo takes back ${nameOf(before)}.`);
       const refusal = (): string | null => (gaps.length > 0 && !options.force ? 'To go ahead, add --force.' : null);
       const summary = `Undo ${nameOf(turn)}`;
-      return perform(bench, { command: 'undo', summary, turn: turn.id, jobs, warnings, refusal }, options);
+      return perform(workspace, { command: 'undo', summary, turn: turn.id, jobs, warnings, refusal }, options);
     }
     throw new RundiffError('not_found', 'nothing_to_undo', `Run ${run.id} has nothing left to undo on this machine.`);
   });
@@ -133,7 +133,7 @@ export function undo(run: Run, options: UndoOptions): Promise<ActResult> {
 
 /** It brings back what the undo replaced, not what the task wrote: the two differ where the undo was forced. */
 export function redo(run: Run, options: RedoOptions): Promise<ActResult> {
-  return actingOn(run, async (bench, history) => {
+  return actingOn(run, async (workspace, history) => {
     const acts = new Ledger(run.settings).of(run);
     const unfinished = toFinish(acts, 'redo', options.force)?.turn;
     const lastUndo = acts.findLastIndex((act) => act.command === 'undo' && act.turn === unfinished);
@@ -152,9 +152,9 @@ export function redo(run: Run, options: RedoOptions): Promise<ActResult> {
         throw new RundiffError('not_found', 'missing_checkpoint', `${workTree.root} is gone, so nothing was changed.`);
       }
       const edits = reversed({ steps: [...steps.values()] });
-      return { workTree, reader: bench.objects(workTree).reader, edits, force: options.force, asOf: own[0]?.at };
+      return { workTree, reader: workspace.objects(workTree).reader, edits, force: options.force, asOf: own[0]?.at };
     });
     const name = nameOf(history.turns().find(({ id }) => id === turn) ?? { kind: 'task', id: turn });
-    return perform(bench, { command: 'redo', summary: `Redo ${name}`, turn, jobs }, options);
+    return perform(workspace, { command: 'redo', summary: `Redo ${name}`, turn, jobs }, options);
   });
 }

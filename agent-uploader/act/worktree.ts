@@ -9,7 +9,6 @@ import { isWithin } from '../settings/places.ts';
 import type { Settings } from '../settings/settings.ts';
 import { randomId } from '../state/run.ts';
 import { type MergeOptions, mergeJob, refuseConflicts } from './apply/merge.ts';
-import { Bench } from './bench.ts';
 import { perform, planOn, writeFresh } from './perform.ts';
 import { previewOf, resultOf, withhold } from './preview.ts';
 import { openRunHere } from './record.ts';
@@ -17,6 +16,7 @@ import { keepAsTheyAre } from './safety.ts';
 import { Throwaway } from './throwaway.ts';
 import type { ActOptions, ActResult, Preview } from './types.ts';
 import { userGit } from './user-git.ts';
+import { Workspace } from './workspace.ts';
 import { findUnkept } from './writer/content.ts';
 import { bitsOf, DiskView } from './writer/disk-view.ts';
 import type { Edit, Left } from './writer/plan.ts';
@@ -36,33 +36,33 @@ export interface CollectedPatch {
 }
 
 function withThrowaway<T>(settings: Settings, name: string, work: (throwaway: Throwaway) => Promise<T>): Promise<T> {
-  return Bench.using(settings, openRunHere(settings), async (bench) =>
-    work(new Throwaway(bench, await bench.workTreeHere(), name)),
+  return Workspace.using(settings, openRunHere(settings), async (workspace) =>
+    work(new Throwaway(workspace, await workspace.workTreeHere(), name)),
   );
 }
 
-function requireOutside({ bench, root, name }: Throwaway): void {
-  if (!isWithin(bench.settings.cwd, root)) return;
+function requireOutside({ workspace, root, name }: Throwaway): void {
+  if (!isWithin(workspace.settings.cwd, root)) return;
   throw new RundiffError('invalid', 'usage', `This is worktree ${name} itself. Run the command where it was added.`);
 }
 
-const named = ({ bench, main }: Throwaway, left: readonly Left[]): Preview['left'] =>
-  left.map(({ path, reason }) => ({ repository: main.name, path: bench.wording.path(path), reason }));
+const named = ({ workspace, main }: Throwaway, left: readonly Left[]): Preview['left'] =>
+  left.map(({ path, reason }) => ({ repository: main.name, path: workspace.wording.path(path), reason }));
 
 /** Git checks HEAD out, with the user's filters, and the writer lays the uncommitted work over it. */
 async function populate(throwaway: Throwaway, head: ObjectId): Promise<Left[]> {
-  const { bench, main, root } = throwaway;
-  await userGit(main, bench.settings.env).run(['worktree', 'add', '--detach', root, head]);
+  const { workspace, main, root } = throwaway;
+  await userGit(main, workspace.settings.env).run(['worktree', 'add', '--detach', root, head]);
   const workTree = await throwaway.open();
-  const { reader } = bench.objects(main);
-  const [checkedOut, current] = await Promise.all([bench.capture(workTree), bench.capture(main)]);
+  const { reader } = workspace.objects(main);
+  const [checkedOut, current] = await Promise.all([workspace.capture(workTree), workspace.capture(main)]);
   const source = new DiskView(main);
   const edits = (await diffTrees(reader, checkedOut.tree, current.tree)).map((change): Edit => {
     const sight = source.look(change.path);
     return { ...change, bits: sight.kind === 'file' ? bitsOf(sight.stats) : undefined };
   });
-  const plan = await planOn(bench, { workTree, reader, edits });
-  await writeFresh(bench, plan);
+  const plan = await planOn(workspace, { workTree, reader, edits });
+  await writeFresh(workspace, plan);
   await throwaway.markStart(workTree);
   return plan.left;
 }
@@ -89,7 +89,7 @@ export function addWorktree(settings: Settings, name = `wt-${randomId().slice(0,
 export function collectWorktree(settings: Settings, name: string): Promise<CollectedPatch> {
   return withThrowaway(settings, name, async (throwaway) => {
     const { from, to } = await throwaway.change();
-    const { git, reader, sink } = throwaway.bench.objects(throwaway.main);
+    const { git, reader, sink } = throwaway.workspace.objects(throwaway.main);
     const changes = await diffTrees(reader, from, to);
     const { standIns } = await findUnkept(
       reader,
@@ -117,11 +117,13 @@ export function collectWorktree(settings: Settings, name: string): Promise<Colle
 export function mergeWorktree(settings: Settings, name: string, options: MergeOptions): Promise<ActResult> {
   return withThrowaway(settings, name, async (throwaway) => {
     requireOutside(throwaway);
-    const { bench, main } = throwaway;
+    const { workspace, main } = throwaway;
     const { from, to } = await throwaway.change();
-    const jobs = [await mergeJob(bench, main, { reader: bench.objects(main).reader, from, to, masked: new Set() })];
+    const jobs = [
+      await mergeJob(workspace, main, { reader: workspace.objects(main).reader, from, to, masked: new Set() }),
+    ];
     const refusal = refuseConflicts(options.partial);
-    return perform(bench, { command: 'collect', summary: `Collect worktree ${name}`, jobs, refusal }, options);
+    return perform(workspace, { command: 'collect', summary: `Collect worktree ${name}`, jobs, refusal }, options);
   });
 }
 
@@ -129,22 +131,22 @@ export function mergeWorktree(settings: Settings, name: string, options: MergeOp
 export function removeWorktree(settings: Settings, name: string, options: ActOptions): Promise<ActResult> {
   return withThrowaway(settings, name, async (throwaway) => {
     requireOutside(throwaway);
-    const { bench, main, dir, root } = throwaway;
+    const { workspace, main, dir, root } = throwaway;
     if (!existsSync(dir)) throw throwaway.unknown();
     const change = throwaway.start && (await throwaway.change());
-    const changes = change ? await diffTrees(bench.objects(main).reader, change.from, change.to) : [];
+    const changes = change ? await diffTrees(workspace.objects(main).reader, change.from, change.to) : [];
     const paths = changes.filter((each) => each.new && each.new.mode !== MODE.gitlink).map(({ path }) => path);
     const summary = `Remove worktree ${name}`;
     const warnings = [
       `All of ${root} goes, ignored files too. Of its changed files, those up to the size limit are kept in a safety checkpoint.`,
     ];
-    const preview = previewOf(bench, summary, [], warnings);
-    preview.changes = paths.map((path) => ({ repository: name, path: bench.wording.path(path), action: 'delete' }));
+    const preview = previewOf(workspace, summary, [], warnings);
+    preview.changes = paths.map((path) => ({ repository: name, path: workspace.wording.path(path), action: 'delete' }));
     const withheld = await withhold(options, preview);
     if (withheld) return resultOf(preview, withheld);
     const safety =
       change && paths.length > 0
-        ? await keepAsTheyAre(bench, change.workTree, { command: 'remove', summary }, paths, main)
+        ? await keepAsTheyAre(workspace, change.workTree, { command: 'remove', summary }, paths, main)
         : null;
     await throwaway.delete();
     return { ...resultOf(preview, 'done', safety), note: `Removed worktree ${name}.` };

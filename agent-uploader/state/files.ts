@@ -39,6 +39,9 @@ export function syncDir(dir: string): void {
   const fd = openSync(dir, 'r');
   try {
     fsyncSync(fd);
+  } catch (error) {
+    // Some network and FUSE file systems cannot sync a folder.
+    if (!hasCode(error, 'EINVAL', 'ENOTSUP')) throw error;
   } finally {
     closeSync(fd);
   }

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { mergeJob, refuseConflicts } from '../../agent-uploader/act/apply/merge.ts';
-import { Bench } from '../../agent-uploader/act/bench.ts';
 import { perform } from '../../agent-uploader/act/perform.ts';
+import { Workspace } from '../../agent-uploader/act/workspace.ts';
 import { apply, restore, restoreInto } from '../../agent-uploader/index.ts';
 import { EMPTY_TREE } from '../../shared/git/object.ts';
 import { MemoryObjects } from '../../shared/git/readers.ts';
@@ -68,14 +68,18 @@ function applyForged(machine: Machine, entries, partial = true) {
     if (Array.isArray(what)) return { mode: MODE.tree, id: treeOf(what) };
     return { mode: what.target ? MODE.link : MODE.file, id: reader.add('blob', Buffer.from(what.target ?? what)) };
   };
-  return Bench.using(machine.settings(), null, async (bench) => {
-    const job = await mergeJob(bench, await bench.workTreeHere(), {
+  return Workspace.using(machine.settings(), null, async (workspace) => {
+    const job = await mergeJob(workspace, await workspace.workTreeHere(), {
       reader,
       from: EMPTY_TREE,
       to: treeOf(entries),
       masked: new Set(),
     });
-    return perform(bench, { command: 'apply', summary: 'Apply', jobs: [job], refusal: refuseConflicts(partial) }, YES);
+    return perform(
+      workspace,
+      { command: 'apply', summary: 'Apply', jobs: [job], refusal: refuseConflicts(partial) },
+      YES,
+    );
   });
 }
 

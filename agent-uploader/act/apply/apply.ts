@@ -4,10 +4,10 @@ import { findWorkTreesUnder, withNested } from '../../capture/discover.ts';
 import type { WorkTree } from '../../capture/types.ts';
 import { refuseStateInside } from '../../lifecycle/places.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { Bench } from '../bench.ts';
 import { perform } from '../perform.ts';
 import { openRunHere } from '../record.ts';
 import type { ActResult } from '../types.ts';
+import { Workspace } from '../workspace.ts';
 import type { Job } from '../writer/plan.ts';
 import { type MergeOptions, mergeJob, refuseConflicts } from './merge.ts';
 import { openSource, type SourceOptions, type SourcePoint, type SourceRepository, UNFINISHED } from './source.ts';
@@ -33,11 +33,11 @@ function counterpart(workTree: WorkTree, repositories: readonly SourceRepository
 
 /** Which of the run's repositories goes into which working tree here. */
 async function pairUp(
-  bench: Bench,
+  workspace: Workspace,
   repositories: readonly SourceRepository[],
 ): Promise<Map<SourceRepository, WorkTree>> {
-  const { repos } = bench.settings;
-  const here = repos ? null : await bench.workTreeHere();
+  const { repos } = workspace.settings;
+  const here = repos ? null : await workspace.workTreeHere();
   const { workTrees } = await (here ? withNested(here) : findWorkTreesUnder(repos as string));
   const outermost = repositories.filter(({ name }) => !repositories.some((other) => name.startsWith(`${other.name}~`)));
   const pairs = new Map<SourceRepository, WorkTree>();
@@ -49,7 +49,7 @@ async function pairUp(
         : (counterpart(workTree, repositories) ??
           (workTree === here && outermost.length === 1 ? outermost[0] : undefined));
     if (!found || pairs.has(found)) continue;
-    refuseStateInside(bench.settings, workTree.root);
+    refuseStateInside(workspace.settings, workTree.root);
     pairs.set(found, workTree);
   }
   if (pairs.size > 0) return pairs;
@@ -61,13 +61,13 @@ async function pairUp(
 /** It is recorded as a task of whichever run is at work in this tree, and of none that has ended. */
 export function apply(settings: Settings, id: RunId, options: ApplyOptions): Promise<ActResult> {
   const { task } = options;
-  return Bench.using(settings, openRunHere(settings), async (bench) => {
-    const source = await openSource(bench, id, options);
+  return Workspace.using(settings, openRunHere(settings), async (workspace) => {
+    const source = await openSource(workspace, id, options);
     if (!source.repositories.some((repository) => endsOf(repository, task))) {
       const message = `Run ${id} has no task ${JSON.stringify(task)} with both a start and an end. See \`rundiff show ${id}\`.`;
       throw new RundiffError('not_found', 'unknown_call', message);
     }
-    const pairs = await pairUp(bench, source.repositories);
+    const pairs = await pairUp(workspace, source.repositories);
     const jobs: Job[] = [];
     const warnings = task === undefined && !source.hasEnded ? [UNFINISHED] : [];
     if (task === undefined && source.isDiscontinuous)
@@ -87,7 +87,7 @@ export function apply(settings: Settings, id: RunId, options: ApplyOptions): Pro
         warnings.push(`The change was made in a clone of ${remote}, and this is one of ${workTree.remote}.`);
       try {
         jobs.push(
-          await mergeJob(bench, workTree, { ...(await repository.open(from, to)), from: from.tree, to: to.tree }),
+          await mergeJob(workspace, workTree, { ...(await repository.open(from, to)), from: from.tree, to: to.tree }),
         );
       } catch (cause) {
         if (!hasCode(cause, 'missing_object')) throw cause;
@@ -97,7 +97,7 @@ export function apply(settings: Settings, id: RunId, options: ApplyOptions): Pro
     }
     const summary = `Apply ${task === undefined ? '' : `task ${task} of `}run ${id}`;
     return perform(
-      bench,
+      workspace,
       { command: 'apply', summary, jobs, warnings, refusal: refuseConflicts(options.partial) },
       options,
     );

@@ -9,9 +9,9 @@ import { type Entry, isRegularFile, MODE } from '../../../shared/git/tree.ts';
 import type { ObjectId } from '../../../shared/ids.ts';
 import { isOnlyMasking, type Twins } from '../../../shared/run/twins.ts';
 import type { WorkTree } from '../../capture/types.ts';
-import type { Bench } from '../bench.ts';
 import type { Intent } from '../perform.ts';
 import type { ActOptions, LeftReason } from '../types.ts';
+import type { Workspace } from '../workspace.ts';
 import { findUnkept, readFile } from '../writer/content.ts';
 import { DiskView, isSafePath } from '../writer/disk-view.ts';
 import type { Edit, Job, Left } from '../writer/plan.ts';
@@ -43,10 +43,10 @@ export function refuseConflicts(partial = false): Intent['refusal'] {
 }
 
 /** The job that brings a change into a working tree, three-way where the tree has moved on. */
-export async function mergeJob(bench: Bench, workTree: WorkTree, incoming: Incoming): Promise<Job> {
+export async function mergeJob(workspace: Workspace, workTree: WorkTree, incoming: Incoming): Promise<Job> {
   const { reader, from, to, twins = new Map() } = incoming;
   const changes = (await diffTrees(reader, from, to)).filter((change) => !isOnlyMasking(twins, change));
-  const merger = new Merger(bench, workTree, incoming.reader);
+  const merger = new Merger(workspace, workTree, incoming.reader);
   const { standIns, absent } = await findUnkept(
     incoming.reader,
     changes.flatMap((change) => [change.old, change.new]),
@@ -77,7 +77,7 @@ class Merger {
   private readonly disk: DiskView;
 
   constructor(
-    private readonly bench: Bench,
+    private readonly workspace: Workspace,
     private readonly workTree: WorkTree,
     theirs: ObjectReader,
   ) {
@@ -102,7 +102,9 @@ class Merger {
   /** Null for anything but a readable file or link. The writer's plan says what else is there. */
   private async entryAt(path: GitPath): Promise<Entry | null> {
     if (this.disk.look(path).kind !== 'file') return null;
-    return (await readFile(this.disk, path, this.bench.objects(this.workTree).sink, { keep: false }))?.entry ?? null;
+    return (
+      (await readFile(this.disk, path, this.workspace.objects(this.workTree).sink, { keep: false }))?.entry ?? null
+    );
   }
 
   /** Undefined for a conflict. */
@@ -116,7 +118,7 @@ class Merger {
     if (!base || !ours || ![base, ours, theirs ?? base].every(({ mode }) => isRegularFile(mode))) return undefined;
     const mode = !theirs || theirs.mode === base.mode ? ours.mode : theirs.mode;
     if (theirs && (ours.id === base.id || ours.id === theirs.id)) return { mode, id: theirs.id };
-    const content = this.disk.read(path, this.bench.settings.maxFileBytes);
+    const content = this.disk.read(path, this.workspace.settings.maxFileBytes);
     if (!content || this.merged.add('blob', content) !== ours.id) return undefined;
     const blobs = await readAs(this.reader, 'blob', [base.id, (theirs ?? base).id]);
     const convert = endingsConverter(blobs.get(base.id) as Buffer, content);

@@ -9,12 +9,12 @@ import { makeGitDir } from '../../git/private.ts';
 import { realPath } from '../../settings/places.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { listDir } from '../../state/files.ts';
-import { Bench } from '../bench.ts';
 import { findCheckpoint } from '../checkpoint-names.ts';
 import { listOf } from '../note.ts';
 import { planOn, writeFresh } from '../perform.ts';
 import { previewOf, resultOf } from '../preview.ts';
 import type { ActResult } from '../types.ts';
+import { Workspace } from '../workspace.ts';
 import { DiskView, isSafePath } from '../writer/disk-view.ts';
 import type { Plan } from '../writer/plan.ts';
 import { openSource, type SourceOptions, type SourceRepository, UNFINISHED } from './source.ts';
@@ -34,18 +34,18 @@ class Rebuild {
   private readonly gitDir: string;
 
   constructor(
-    private readonly bench: Bench,
+    private readonly workspace: Workspace,
     repositories: readonly SourceRepository[],
     private readonly options: RebuildOptions,
   ) {
     this.waiting = new Set(repositories);
-    this.gitDir = bench.folder();
+    this.gitDir = workspace.folder();
     makeGitDir(this.gitDir);
   }
 
   /** `at` is the repository's folder within `top`, or empty for `top` itself. */
   async write(repository: SourceRepository, top: string, at: string): Promise<void> {
-    const { bench, gitDir } = this;
+    const { workspace, gitDir } = this;
     const { name, points, remote } = repository;
     const { checkpoint, dryRun } = this.options;
     this.waiting.delete(repository);
@@ -63,8 +63,12 @@ class Rebuild {
     const edits = files
       .filter(({ path }) => !inner.some((each) => each.path === path))
       .map(({ path, mode, id }) => ({ path, old: null, new: { mode, id } }));
-    const plan = await planOn(bench, { workTree: { name, root, gitDir, commonDir: gitDir, remote }, reader, edits });
-    if (!dryRun) await writeFresh(bench, plan);
+    const plan = await planOn(workspace, {
+      workTree: { name, root, gitDir, commonDir: gitDir, remote },
+      reader,
+      edits,
+    });
+    if (!dryRun) await writeFresh(workspace, plan);
     this.plans.push(plan);
     this.masked.push(...plan.steps.filter(({ path }) => masked.has(path)).map(({ path }) => join(at, path)));
     for (const { path, nested } of inner) await this.write(nested, top, at ? `${at}/${path}` : path);
@@ -84,7 +88,7 @@ class Rebuild {
 
 /** The folder must be new or empty, so there is nothing to ask about. Several repositories get a folder each. */
 export function rebuild(settings: Settings, id: RunId, into: string, options: RebuildOptions): Promise<ActResult> {
-  return Bench.using(settings, null, async (bench) => {
+  return Workspace.using(settings, null, async (workspace) => {
     const dir = realPath(resolve(settings.cwd, into));
     if (existsSync(dir) && (!statSync(dir).isDirectory() || listDir(dir).length > 0)) {
       throw new RundiffError(
@@ -93,10 +97,10 @@ export function rebuild(settings: Settings, id: RunId, into: string, options: Re
         `${dir} is not an empty folder. Name a new one, or use \`rundiff apply\`.`,
       );
     }
-    const { repositories, hasEnded } = await openSource(bench, id, options);
+    const { repositories, hasEnded } = await openSource(workspace, id, options);
     const warnings = hasEnded || options.checkpoint ? [] : [UNFINISHED];
-    const rebuilding = new Rebuild(bench, repositories, options);
-    const top = options.dryRun ? bench.folder() : dir;
+    const rebuilding = new Rebuild(workspace, repositories, options);
+    const top = options.dryRun ? workspace.folder() : dir;
     const outermost = repositories.filter(
       ({ name }) => !repositories.some((other) => name.startsWith(`${other.name}~`)),
     );
@@ -106,7 +110,7 @@ export function rebuild(settings: Settings, id: RunId, into: string, options: Re
     for (const repository of rebuilding.waiting) await rebuilding.write(repository, top, repository.name);
     const { plans, masked } = rebuilding;
     const marked = masked.length > 0 ? [`These have markers in place of secrets: ${listOf(masked)}`] : [];
-    const preview = previewOf(bench, `Rebuild run ${id} in ${dir}`, plans, [...warnings, ...marked]);
+    const preview = previewOf(workspace, `Rebuild run ${id} in ${dir}`, plans, [...warnings, ...marked]);
     if (options.dryRun) return resultOf(preview, 'previewed');
     const note = [`Wrote ${preview.changes.length} files of run ${id} to ${dir}.`, ...preview.warnings].join('\n');
     return { ...resultOf(preview, 'done'), note };

@@ -8,8 +8,8 @@ import type { Twins } from '../../../shared/run/twins.ts';
 import type { DownloadOptions } from '../../download/stored-files.ts';
 import { objectDirOf } from '../../git/private.ts';
 import { findRun } from '../../state/run.ts';
-import type { Bench } from '../bench.ts';
 import { History } from '../history.ts';
+import type { Workspace } from '../workspace.ts';
 
 export interface SourceOptions extends DownloadOptions {
   /** Read this machine's checkpoints even though a service is set. They hold real values where uploads are masked. */
@@ -42,8 +42,8 @@ export interface Source {
   isDiscontinuous: boolean;
 }
 
-function localSource(bench: Bench, id: RunId): Source {
-  const run = findRun(bench.settings, id);
+function localSource(workspace: Workspace, id: RunId): Source {
+  const run = findRun(workspace.settings, id);
   if (!run) {
     const message = `Nothing of run ${id} is recorded on this machine. To fetch it from a service, set RUNDIFF_URL and leave out --local.`;
     throw new RundiffError('not_found', 'no_local_run', message);
@@ -58,7 +58,8 @@ function localSource(bench: Bench, id: RunId): Source {
       async open(_, to) {
         const leg = own.find((point) => point.id === to.id)?.leg;
         const clone = own.find((point) => point.leg === leg)?.source;
-        if (clone && existsSync(objectDirOf(clone))) return { reader: bench.objects(clone).reader, masked: new Set() };
+        if (clone && existsSync(objectDirOf(clone)))
+          return { reader: workspace.objects(clone).reader, masked: new Set() };
         const message = `The clone that held run ${id}'s checkpoints of ${name} is gone. Set RUNDIFF_URL if the run was pushed.`;
         throw new RundiffError('not_found', 'missing_checkpoint', message);
       },
@@ -73,12 +74,16 @@ function localSource(bench: Bench, id: RunId): Source {
 export const UNFINISHED = 'The run has not ended: this is its work up to its latest checkpoint.';
 
 /** From the service where one is set, like every read. */
-export async function openSource(bench: Bench, id: RunId, options: SourceOptions): Promise<Source> {
+export async function openSource(workspace: Workspace, id: RunId, options: SourceOptions): Promise<Source> {
   const { local, repository, includeLateSecrets, onProgress, signal } = options;
   const source =
-    local || !bench.settings.url
-      ? localSource(bench, id)
-      : await (await import('./stored-source.ts')).storedSource(bench, id, { includeLateSecrets, onProgress, signal });
+    local || !workspace.settings.url
+      ? localSource(workspace, id)
+      : await (await import('./stored-source.ts')).storedSource(workspace, id, {
+          includeLateSecrets,
+          onProgress,
+          signal,
+        });
   if (source.repositories.length === 0)
     throw new RundiffError('not_found', 'missing_checkpoint', `Run ${id} has no checkpoint yet.`);
   if (repository === undefined) return source;

@@ -12,7 +12,7 @@ import { hasMarker, MARKER_START } from '../../../shared/secrets/secret.ts';
 import { hasStandIn } from '../../capture/stand-in.ts';
 import { downloadRun } from '../../download/download.ts';
 import type { DownloadOptions } from '../../download/stored-files.ts';
-import type { Bench } from '../bench.ts';
+import type { Workspace } from '../workspace.ts';
 import type { Source, SourcePoint, SourceRepository } from './source.ts';
 
 /** Paths whose name or content is, at this checkpoint, not what was on the agent's disk. */
@@ -41,8 +41,8 @@ async function inheritedMarkers(reader: ObjectReader, repository: Repository, to
 }
 
 /** A run as the service stores it. Only the bundles that a change or a tree needs are fetched. */
-export async function storedSource(bench: Bench, id: RunId, options: DownloadOptions): Promise<Source> {
-  const stored = await downloadRun(bench.settings, id, { ...options, dir: bench.folder() });
+export async function storedSource(workspace: Workspace, id: RunId, options: DownloadOptions): Promise<Source> {
+  const stored = await downloadRun(workspace.settings, id, { ...options, dir: workspace.folder() });
   const { timeline } = stored;
   const repositories = timeline.repositories.map((repository): SourceRepository => {
     const { name, remote, checkpoints, legs } = repository;

@@ -15,13 +15,13 @@ import type { Settings } from '../../settings/settings.ts';
 import { findCurrentRunId } from '../../state/current-run.ts';
 import { findRun } from '../../state/run.ts';
 import { withTrailers } from '../../trailers/relay-hooks.ts';
-import { Bench } from '../bench.ts';
 import { History } from '../history.ts';
 import { withhold } from '../preview.ts';
 import { recordCommit } from '../record.ts';
 import { keepAsTheyAre } from '../safety.ts';
 import { runSpanOf, type Span } from '../spans.ts';
 import { userEnvironment, userGit } from '../user-git.ts';
+import { Workspace } from '../workspace.ts';
 import { draftMessage } from './draft.ts';
 import { catchUpIndex, DraftIndex, type UnstagedReason } from './staging.ts';
 
@@ -57,29 +57,29 @@ const OUTPUT_QUOTED = 2000;
 
 const refused = (code: string, message: string): RundiffError => new RundiffError('failed', code, message);
 
-async function headTree({ settings }: Bench, workTree: WorkTree, head: ObjectId | null): Promise<ObjectId> {
+async function headTree({ settings }: Workspace, workTree: WorkTree, head: ObjectId | null): Promise<ObjectId> {
   return head
     ? ((await userGit(workTree, settings.env).text(['rev-parse', `${head}^{tree}`])) as ObjectId)
     : EMPTY_TREE;
 }
 
-async function runChanges(bench: Bench, workTree: WorkTree): Promise<Span> {
+async function runChanges(workspace: Workspace, workTree: WorkTree): Promise<Span> {
   if (['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD'].some((name) => existsSync(join(workTree.gitDir, name))))
     throw refused('merge_in_progress', "A merge is under way, and would take in the run's changes. Finish it first.");
-  const member = bench.run && readRoster(bench.run).find((each) => each.workTree.root === workTree.root);
-  const span = bench.run && member && (await runSpanOf(bench, new History(bench.run), member));
+  const member = workspace.run && readRoster(workspace.run).find((each) => each.workTree.root === workTree.root);
+  const span = workspace.run && member && (await runSpanOf(workspace, new History(workspace.run), member));
   if (span) return span;
   throw refused('nothing_to_commit', 'Nothing is staged, and no run was recorded here. Stage files with `git add`.');
 }
 
 /** A commit takes whole files, so it can hold more than the run's work. */
-async function mixedWarnings(bench: Bench, span: Span, staged: readonly TreeChange[]): Promise<string[]> {
-  const { wording, run } = bench;
+async function mixedWarnings(workspace: Workspace, span: Span, staged: readonly TreeChange[]): Promise<string[]> {
+  const { wording, run } = workspace;
   const inCommit = new Set(staged.map(({ path }) => path));
   const changes = span.changes.filter(({ path }) => inCommit.has(path));
   const dirty = new Set(span.from.dirty.added);
-  const { tree } = await bench.peek(run as NonNullable<typeof run>, span.member);
-  const now = await diffTrees(bench.objects(span.member.workTree).reader, EMPTY_TREE, tree, [...inCommit]);
+  const { tree } = await workspace.peek(run as NonNullable<typeof run>, span.member);
+  const now = await diffTrees(workspace.objects(span.member.workTree).reader, EMPTY_TREE, tree, [...inCommit]);
   const entries = new Map(now.map((file) => [file.path, file.new]));
   const named = (what: string, some: TreeChange[]): string[] =>
     some.length > 0 ? [`${what}: ${some.map(({ path }) => wording.path(path)).join(', ')}`] : [];
@@ -90,14 +90,14 @@ async function mixedWarnings(bench: Bench, span: Span, staged: readonly TreeChan
 
 /** The user's own `git commit`, with the relay hooks that add the run's trailers. */
 async function gitCommit(
-  bench: Bench,
+  workspace: Workspace,
   workTree: WorkTree,
   index: string | null,
   message: string,
   options: CommitOptions,
 ): Promise<void> {
-  const { settings, run } = bench;
-  const file = join(bench.folder(), 'message');
+  const { settings, run } = workspace;
+  const file = join(workspace.folder(), 'message');
   writeFileSync(file, `${message}\n`);
   const named = {
     RUNDIFF_RUN_ID: run?.id ?? settings.runId ?? undefined,
@@ -121,34 +121,34 @@ async function gitCommit(
   if (code === 0) return;
   throw refused(
     'commit_failed',
-    `git or one of its hooks refused the commit. ${bench.wording.text(said, 2 * OUTPUT_QUOTED)}`.trim(),
+    `git or one of its hooks refused the commit. ${workspace.wording.text(said, 2 * OUTPUT_QUOTED)}`.trim(),
   );
 }
 
 export function commit(settings: Settings, options: CommitOptions): Promise<CommitResult> {
   const id = findCurrentRunId(settings);
-  return Bench.using(settings, id && findRun(settings, id), async (bench) => {
+  return Workspace.using(settings, id && findRun(settings, id), async (workspace) => {
     if (options.message?.trim() === '') throw new RundiffError('invalid', 'usage', 'The message is empty.');
-    const workTree = await bench.workTreeHere();
+    const workTree = await workspace.workTreeHere();
     if (workTree.plain)
       throw refused('no_repository', `${workTree.root} is no git repository. Run \`git init\` first.`);
-    const { reader } = bench.objects(workTree);
+    const { reader } = workspace.objects(workTree);
     const { head } = await readHead(workTree);
-    const index = new DraftIndex(bench, workTree);
-    const [base, staged] = [await headTree(bench, workTree, head), await index.tree()];
-    const span = staged === base ? await runChanges(bench, workTree) : null;
+    const index = new DraftIndex(workspace, workTree);
+    const [base, staged] = [await headTree(workspace, workTree, head), await index.tree()];
+    const span = staged === base ? await runChanges(workspace, workTree) : null;
     const left = span ? await index.add(span.changes) : [];
     const changes = await diffTrees(reader, base, span ? await index.tree() : staged);
-    const masked = <File extends { path: TreeChange['path'] }>(file: File): string => bench.wording.path(file.path);
+    const masked = <File extends { path: TreeChange['path'] }>(file: File): string => workspace.wording.path(file.path);
     if (changes.length === 0) {
       const rest = left.length > 0 ? ` It never stages ${left.map(masked).join(', ')}.` : '';
       throw refused('nothing_to_commit', `Nothing is staged, and the run has no change left to commit.${rest}`);
     }
     const files = await countChanges(reader, await detectRenames(reader, changes));
-    const denied = changes.filter((change) => change.new && bench.isDenied(change.path));
+    const denied = changes.filter((change) => change.new && workspace.isDenied(change.path));
     const preview: CommitPreview = {
       source: span ? 'run' : 'staged',
-      message: options.message ?? (await draftMessage(bench, workTree, files)),
+      message: options.message ?? (await draftMessage(workspace, workTree, files)),
       files: files.map((file) => ({
         path: masked(file),
         status: file.status,
@@ -157,7 +157,7 @@ export function commit(settings: Settings, options: CommitOptions): Promise<Comm
       })),
       left: left.map((file) => ({ path: masked(file), reason: file.reason })),
       warnings: span
-        ? await mixedWarnings(bench, span, changes)
+        ? await mixedWarnings(workspace, span, changes)
         : denied.map((file) => `${masked(file)} is staged, and is on the deny list.`),
     };
 
@@ -169,7 +169,7 @@ export function commit(settings: Settings, options: CommitOptions): Promise<Comm
     };
     const withheld = await withhold({ ...options, confirm: confirm && agrees }, preview);
     if (withheld) return { ...preview, outcome: withheld, sha: null, safety_checkpoint: null };
-    if ((await readHead(workTree)).head !== head || (await new DraftIndex(bench, workTree).tree()) !== staged)
+    if ((await readHead(workTree)).head !== head || (await new DraftIndex(workspace, workTree).tree()) !== staged)
       throw new RundiffError(
         'conflict',
         'tree_changed',
@@ -177,15 +177,15 @@ export function commit(settings: Settings, options: CommitOptions): Promise<Comm
       );
 
     const safety = await keepAsTheyAre(
-      bench,
+      workspace,
       workTree,
       { command: 'commit', summary: 'Commit' },
       changes.map(({ path }) => path),
     );
-    await gitCommit(bench, workTree, span && index.file, preview.message, options);
+    await gitCommit(workspace, workTree, span && index.file, preview.message, options);
     const { head: sha } = await readHead(workTree);
     if (span) {
-      const committed = await diffTrees(reader, base, await headTree(bench, workTree, sha));
+      const committed = await diffTrees(reader, base, await headTree(workspace, workTree, sha));
       await catchUpIndex(userGit(workTree, settings.env), committed).catch((error: unknown) => {
         throw refused(
           'index_behind',
@@ -193,8 +193,8 @@ export function commit(settings: Settings, options: CommitOptions): Promise<Comm
         );
       });
     }
-    if (bench.run && sha) {
-      await recordCommit(bench.run, workTree.root, sha).catch((error: unknown) => {
+    if (workspace.run && sha) {
+      await recordCommit(workspace.run, workTree.root, sha).catch((error: unknown) => {
         preview.warnings.push(`The commit was made, but the run's record lacks it: ${messageOf(error)}`);
       });
     }

@@ -4,8 +4,8 @@ import { RundiffError } from '../../../shared/errors.ts';
 import { createRedactor } from '../../../shared/secrets/redactor.ts';
 import { baseName } from '../../capture/disk.ts';
 import type { WorkTree } from '../../capture/types.ts';
-import type { Bench } from '../bench.ts';
 import { runLimited, shellCommand } from '../shell.ts';
+import type { Workspace } from '../workspace.ts';
 
 const SUBJECT_LENGTH = 72;
 const FILES_LISTED = 30;
@@ -28,12 +28,18 @@ function fromDiffstat(files: readonly CountedChange[]): string {
 }
 
 /** From the configured command, which reads the redacted diff, or else from the diffstat. */
-export async function draftMessage(bench: Bench, workTree: WorkTree, files: readonly CountedChange[]): Promise<string> {
-  const redactor = createRedactor(bench.secrets);
-  const { commitMessageCommand: command, env } = bench.settings;
+export async function draftMessage(
+  workspace: Workspace,
+  workTree: WorkTree,
+  files: readonly CountedChange[],
+): Promise<string> {
+  const redactor = createRedactor(workspace.secrets);
+  const { commitMessageCommand: command, env } = workspace.settings;
   if (!command) return redactor.text(fromDiffstat(files));
-  const shown = files.filter(({ path, oldPath }) => !bench.isDenied(path) && !(oldPath && bench.isDenied(oldPath)));
-  const { bytes: input } = await cutPatch(bench.objects(workTree).reader, shown, { redactor });
+  const shown = files.filter(
+    ({ path, oldPath }) => !workspace.isDenied(path) && !(oldPath && workspace.isDenied(oldPath)),
+  );
+  const { bytes: input } = await cutPatch(workspace.objects(workTree).reader, shown, { redactor });
   const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
   const code = await runLimited({
     argv: shellCommand(command),

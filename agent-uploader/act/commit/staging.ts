@@ -7,8 +7,8 @@ import type { ObjectId } from '../../../shared/ids.ts';
 import type { WorkTree } from '../../capture/types.ts';
 import { joinRecords, splitRecords } from '../../git/records.ts';
 import { type Git, gitFailure } from '../../git/runner.ts';
-import type { Bench } from '../bench.ts';
 import { userGit } from '../user-git.ts';
+import type { Workspace } from '../workspace.ts';
 import { DiskView, isSafePath } from '../writer/disk-view.ts';
 
 /** Why a file that the run changed is not staged. `flagged` is skip-worktree or assume-unchanged. */
@@ -20,14 +20,14 @@ export class DraftIndex {
   private readonly git: Git;
 
   constructor(
-    private readonly bench: Bench,
+    private readonly workspace: Workspace,
     private readonly workTree: WorkTree,
   ) {
     const real = join(workTree.gitDir, 'index');
-    this.file = join(bench.folder(), 'index');
+    this.file = join(workspace.folder(), 'index');
     // The index's own time tells git which entries are too recent to trust.
     if (existsSync(real)) cpSync(real, this.file, { preserveTimestamps: true });
-    this.git = userGit(workTree, bench.settings.env).with({ env: { GIT_INDEX_FILE: this.file } });
+    this.git = userGit(workTree, workspace.settings.env).with({ env: { GIT_INDEX_FILE: this.file } });
   }
 
   async tree(): Promise<ObjectId> {
@@ -43,7 +43,7 @@ export class DraftIndex {
     const left: { path: GitPath; reason: UnstagedReason }[] = [];
     const [added, removed]: [GitPath[], GitPath[]] = [[], []];
     for (const { path, old, new: now } of safe) {
-      if (this.bench.isDenied(path)) left.push({ path, reason: 'denied' });
+      if (this.workspace.isDenied(path)) left.push({ path, reason: 'denied' });
       else if (old?.mode === MODE.gitlink || now?.mode === MODE.gitlink) left.push({ path, reason: 'submodule' });
       else if (ignored.has(path)) left.push({ path, reason: 'ignored' });
       else if (flagged.has(path)) left.push({ path, reason: 'flagged' });

@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from 'node:util';
 import { MiB } from '../../../shared/limits.ts';
 import { createRedactor } from '../../../shared/secrets/redactor.ts';
 import { MOST } from '../../lifecycle/wording.ts';
-import type { Bench } from '../bench.ts';
+import type { Workspace } from '../workspace.ts';
 
 const LINES_KEPT = 80;
 /** Far more than is kept, so that a value which the kept part begins in the middle of is still found whole. */
@@ -23,7 +23,7 @@ export class Tail {
   }
 
   /** Colours go first, since one could split a value, and the cut comes last, since it could halve one. */
-  masked({ wording }: Bench): string {
+  masked({ wording }: Workspace): string {
     const plain = stripVTControlCharacters(Buffer.concat(this.chunks).toString());
     const masked = createRedactor([]).text(wording.text(plain, Infinity));
     const lines = masked.trimEnd().split(/\r?\n/).slice(-LINES_KEPT);

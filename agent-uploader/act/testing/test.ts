@@ -8,11 +8,11 @@ import type { Settings } from '../../settings/settings.ts';
 import { findCurrentRunId } from '../../state/current-run.ts';
 import { findRun, type Run } from '../../state/run.ts';
 import { shellQuote } from '../../trailers/trailer-script.ts';
-import { Bench } from '../bench.ts';
 import { History, type Point } from '../history.ts';
 import { checkpointNow } from '../record.ts';
 import { runLimited, shellCommand } from '../shell.ts';
 import { runSpanOf } from '../spans.ts';
+import { Workspace } from '../workspace.ts';
 import { DiskView } from '../writer/disk-view.ts';
 import { detectTestCommand } from './detect.ts';
 import { newFailingLines, Tail } from './output.ts';
@@ -48,8 +48,8 @@ const spelt = (argv: readonly string[]): string =>
   argv.map((word) => (/^[\w./:=@%+,{}-]+$/.test(word) ? word : shellQuote(word))).join(' ');
 
 /** The run's changed files that are still there, as arguments for a command in `cwd`. */
-async function touchedPaths(bench: Bench, subject: Subject | null, cwd: string): Promise<string[]> {
-  const span = subject && (await runSpanOf(bench, new History(subject.run), subject.member));
+async function touchedPaths(workspace: Workspace, subject: Subject | null, cwd: string): Promise<string[]> {
+  const span = subject && (await runSpanOf(workspace, new History(subject.run), subject.member));
   if (!span) throw new RundiffError('invalid', 'no_run', `${TOUCHED} needs a run that was recorded here.`);
   const { workTree } = span.member;
   const disk = new DiskView(workTree);
@@ -71,21 +71,21 @@ function expand(argv: readonly string[], paths: string[]): string[] {
 }
 
 /** The latest checkpoint, which is taken now if the tree has moved on from it. */
-async function exactCheckpoint(bench: Bench, { run, member }: Subject, options: TestOptions): Promise<Point> {
+async function exactCheckpoint(workspace: Workspace, { run, member }: Subject, options: TestOptions): Promise<Point> {
   const latest = (): Point | undefined =>
     new History(run).points.findLast((point) => point.repository === member.workTree.name);
   const known = latest();
-  if (known?.tree === (await bench.peek(run, member)).tree) return known;
+  if (known?.tree === (await workspace.peek(run, member)).tree) return known;
   await checkpointNow(run, member, { onNotice: options.onNotice });
   return latest() as Point;
 }
 
 export function runTests(settings: Settings, options: TestOptions): Promise<TestResult> {
   const id = findCurrentRunId(settings);
-  return Bench.using(settings, id && findRun(settings, id), async (bench) => {
-    const { run } = bench;
+  return Workspace.using(settings, id && findRun(settings, id), async (workspace) => {
+    const { run } = workspace;
     const roster = run ? readRoster(run) : [];
-    const here = await bench.workTreeHere();
+    const here = await workspace.workTreeHere();
     const member = roster.find(
       ({ workTree }) =>
         workTree.root === here.root || (here.plain && workTree.plain && here.root.startsWith(`${workTree.root}/`)),
@@ -100,9 +100,9 @@ export function runTests(settings: Settings, options: TestOptions): Promise<Test
     }
     const cwd = given ? settings.cwd : root;
     const scoped = script.includes(TOUCHED);
-    const argv = expand(given ?? shellCommand(script), scoped ? await touchedPaths(bench, subject, cwd) : []);
-    const point = subject && (await exactCheckpoint(bench, subject, options));
-    const command = bench.wording.text(script, COMMAND_LENGTH);
+    const argv = expand(given ?? shellCommand(script), scoped ? await touchedPaths(workspace, subject, cwd) : []);
+    const point = subject && (await exactCheckpoint(workspace, subject, options));
+    const command = workspace.wording.text(script, COMMAND_LENGTH);
     if (!given) options.onNotice?.(`Running ${command}`);
 
     const [tail, began] = [new Tail(), performance.now()];
@@ -114,7 +114,7 @@ export function runTests(settings: Settings, options: TestOptions): Promise<Test
     const code = await runLimited({ argv, cwd, env, seconds, signal: options.signal, onOutput });
     const outcome = code === null ? 'timed_out' : code === 0 ? 'passed' : 'failed';
     const duration = Math.round(performance.now() - began) / 1000;
-    const result = { command, scoped, outcome, exit_code: code, duration, output: tail.masked(bench) } as const;
+    const result = { command, scoped, outcome, exit_code: code, duration, output: tail.masked(workspace) } as const;
     if (!subject || !point) return { ...result, checkpoint: null, new_failures: null };
 
     const { repository } = point;
@@ -128,7 +128,7 @@ export function runTests(settings: Settings, options: TestOptions): Promise<Test
         { type: 'test', at: new Date().toISOString(), repository, checkpoint: point.id, ...result },
       ]);
     });
-    if ((await bench.peek(subject.run, subject.member)).tree !== point.tree)
+    if ((await workspace.peek(subject.run, subject.member)).tree !== point.tree)
       options.onNotice?.('Files changed while the tests ran. The result is of the tree as it was before.');
     const fresh = outcome === 'passed' ? [] : newFailingLines(result.output, last?.output ?? '');
     return { ...result, checkpoint: { id: point.id, sha: point.sha, repository }, new_failures: last ? fresh : null };

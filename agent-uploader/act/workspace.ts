@@ -32,7 +32,7 @@ export interface Objects {
 export const actsDir = (settings: Settings): string => join(settings.home, 'acts');
 
 /** What one command needs while it works: its settings, a scratch folder, and the clones that it has opened. */
-export class Bench {
+export class Workspace {
   /** Under the run's own limits and lists, where there is a run. */
   readonly settings: Settings;
   readonly secrets: readonly Secret[];
@@ -55,14 +55,14 @@ export class Bench {
     this.scratch = tempPath(actsDir(settings));
   }
 
-  static async using<T>(settings: Settings, run: Run | null, work: (bench: Bench) => Promise<T>): Promise<T> {
-    const bench = new Bench(settings, run);
+  static async using<T>(settings: Settings, run: Run | null, work: (workspace: Workspace) => Promise<T>): Promise<T> {
+    const workspace = new Workspace(settings, run);
     sweepTemps(actsDir(settings));
     try {
-      return await work(bench);
+      return await work(workspace);
     } finally {
-      for (const { reader } of bench.opened.values()) reader.close();
-      rmSync(bench.scratch, { recursive: true, force: true, maxRetries: 3 });
+      for (const { reader } of workspace.opened.values()) reader.close();
+      rmSync(workspace.scratch, { recursive: true, force: true, maxRetries: 3 });
     }
   }
 
