@@ -63,6 +63,12 @@ function detailsOf(...sources: unknown[]): Record<string, string> {
   return Object.fromEntries(kept.map((name) => [name, String(given[name]).slice(0, DETAIL_LENGTH)]));
 }
 
+async function redacted(services: Services, event: AccessEvent): Promise<AccessEvent> {
+  const redactor = await redactorFor(services, event.run_id ? [event.run_id as RunId] : []);
+  const details = Object.entries(event.details).map(([name, value]) => [name, redactor.text(value)]);
+  return { ...event, details: Object.fromEntries(details) };
+}
+
 /**
  * Records the request, if it is of a kind that is recorded. Nothing is served or changed unrecorded. A read's row is
  * written beside its handler, so that it adds no round trip; the row is written again only to note a refusal or an id.
@@ -90,8 +96,12 @@ export async function recordingAccess(
   };
   const sk = `${event.at}#${randomBytes(8).toString('hex')}`;
   const keys = { pk: partitionOf(event.run_id), sk, gsi1pk: tokenPartition(event.token), gsi1sk: sk };
-  const write = (changes: Partial<AccessEvent> = {}): Promise<unknown> =>
-    services.table.put<AccessRow>({ ...keys, format: FORMAT, event: JSON.stringify({ ...event, ...changes }) });
+  // A reader who knows a registered value can put it in a path, and the table keeps no such value in the clear.
+  const storable = 'path' in details || 'path_base64' in details ? redacted(services, event) : event;
+  const write = async (changes: Partial<AccessEvent> = {}): Promise<unknown> => {
+    const text = JSON.stringify({ ...(await storable), ...changes });
+    return services.table.put<AccessRow>({ ...keys, format: FORMAT, event: text });
+  };
 
   const written = write();
   const [recorded, answer] = await Promise.allSettled([
@@ -130,10 +140,7 @@ export async function listAccess(
   const page = await services.table.query<AccessRow>({ ...partition, from, to, descending: true }, limit, cursor);
   const events = await mapInWaves(page.rows, async (row) => {
     checkFormat('A row of the table', row);
-    const event: AccessEvent = JSON.parse(row.event);
-    const redactor = await redactorFor(services, event.run_id ? [event.run_id as RunId] : []);
-    const details = Object.entries(event.details).map(([name, value]) => [name, redactor.text(value)]);
-    return { ...event, details: Object.fromEntries(details) };
+    return redacted(services, JSON.parse(row.event));
   });
   return { events, next_cursor: page.cursor };
 }

@@ -169,6 +169,10 @@ it('lists who looked by run and by token, and serves nothing that it cannot reco
   expect(await accessLog(as('seen'))).toMatchObject([{ action: 'hold', token: 'admin' }, ...read]);
   expect(await accessLog(as(), { tokenId: id })).toMatchObject(read);
   expect(await accessLog(as())).toMatchObject([{ action: 'token_created', details: { id, scopes: 'read' } }]);
+  await service.ok('/api/secrets', { body: { name: 'KEY', value: 'a-registered-value' } });
+  await service.request('/api/runs/seen/changes/app/file?path=a-registered-value', { token });
+  const rows = JSON.stringify(await service.services.table.queryAll({ pk: 'access#run#seen' }));
+  expect([rows.includes('[REDACTED'), rows.includes('a-registered-value')]).toEqual([true, false]);
   vi.spyOn(service.services.table, 'put').mockRejectedValue(new Error('down'));
   expect((await service.request('/api/runs/seen/changes/app/diff', { token })).status).toBe(500);
 });
