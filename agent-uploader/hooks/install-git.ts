@@ -36,7 +36,7 @@ export async function repositoryHooks({ cwd, env, home }: Settings): Promise<Hoo
     throw new RundiffError('invalid', 'no_repository', message, { cause });
   });
   const path = resolve(cwd, stdout.replace(/\n$/, ''));
-  if (isWithin(path, '/dev')) {
+  if (isWithin(path, '/dev/null')) {
     const message = `core.hooksPath is ${path}, which turns hooks off. Unset it, or start the agent with \`rundiff run\`.`;
     throw new RundiffError('failed', 'hooks_off', message);
   }
