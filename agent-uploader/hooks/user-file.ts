@@ -2,7 +2,7 @@ import { chmodSync, mkdirSync, readlinkSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { hasCode, messageOf, RundiffError } from '../../shared/errors.ts';
 import { realPath } from '../settings/places.ts';
-import { readIfPresent, writeAtomically } from '../state/files.ts';
+import { readIfPresent, sweepTemps, writeAtomically } from '../state/files.ts';
 
 /** What installing or removing did to one file. */
 export interface HookChange {
@@ -41,6 +41,7 @@ export function writeHookFile(file: string, content: string | Buffer, newMode = 
   try {
     const target = linkTarget(file);
     mkdirSync(dirname(target), { recursive: true });
+    sweepTemps(dirname(target));
     const mode = (statSync(target, { throwIfNoEntry: false })?.mode ?? newMode) & 0o777;
     writeAtomically(target, content, { mode });
     chmodSync(target, mode);

@@ -6,7 +6,7 @@ import type { RunId } from '../../shared/ids.ts';
 import { sha256Of } from '../../shared/sha256.ts';
 import { foldersUpFrom } from '../settings/places.ts';
 import type { Settings } from '../settings/settings.ts';
-import { listDir, makePrivateDir, readIfPresent, writeAtomically } from './files.ts';
+import { listDir, makePrivateDir, readIfPresent, sweepTemps, writeAtomically } from './files.ts';
 import { listRunIds } from './run.ts';
 
 const pointersDir = (settings: Settings): string => join(settings.home, 'current');
@@ -21,6 +21,7 @@ export function newRunId(now = new Date()): RunId {
 /** Lets later commands in these folders, or under them, find the run without being told. */
 export function rememberRun(settings: Settings, id: RunId, folders: string[]): void {
   const dir = makePrivateDir(pointersDir(settings));
+  sweepTemps(dir);
   for (const folder of new Set(folders)) {
     const pointer = join(dir, pointerName(folder));
     if (readIfPresent(pointer)?.toString() !== id) writeAtomically(pointer, id, { sync: false });

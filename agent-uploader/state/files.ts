@@ -15,6 +15,8 @@ import { hasCode, RundiffError } from '../../shared/errors.ts';
 import { isGone, ownedName } from './processes.ts';
 
 const TEMP_PREFIX = '.tmp.';
+/** The whole of an `ownedName`, since some of the folders that are swept are the user's. */
+const TEMP_NAME = /^\.tmp\.[0-9a-f]{10}-\d+-\d+-[0-9a-z]*$/;
 
 /** A fresh name in `dir` that says which process owns it, so that `sweepTemps` can clear it after a kill. */
 export function tempPath(dir: string): string {
@@ -24,7 +26,7 @@ export function tempPath(dir: string): string {
 /** Removes what dead processes left under `tempPath(dir)`. */
 export function sweepTemps(dir: string): void {
   for (const name of listDir(dir)) {
-    if (name.startsWith(TEMP_PREFIX) && isGone(name.slice(TEMP_PREFIX.length), join(dir, name), 3_600_000)) {
+    if (TEMP_NAME.test(name) && isGone(name.slice(TEMP_PREFIX.length), join(dir, name), 3_600_000)) {
       rmSync(join(dir, name), { recursive: true, force: true });
     }
   }

@@ -104,6 +104,14 @@ test('only dead processes’ temporary files are swept', () => {
   expect(fs.readdirSync(app)).toEqual([path.basename(living)]);
 });
 
+test("an old file of the user's with a temporary name is not swept", () => {
+  const { app } = newMachine();
+  fs.writeFileSync(path.join(app, '.tmp.notes'), 'mine');
+  fs.utimesSync(path.join(app, '.tmp.notes'), 0, 0);
+  sweepTemps(app);
+  expect(fs.readdirSync(app)).toEqual(['.tmp.notes']);
+});
+
 test('a full disk is named, with a next step', () => {
   const full = Object.assign(new Error('write'), { code: 'ENOSPC' });
   expect(explainDiskError(full, '/state/journal')).toMatchObject({
