@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
 import { tokenProvider } from '../../agent-uploader/delivery/token.ts';
+import { isWorkerAlive } from '../../agent-uploader/delivery/wake.ts';
 import { listenOnLoopback, stopListening } from '../../functions/local/listen.ts';
 import { filesUnder, readable } from '../delivery/world.ts';
 import { newMachine } from '../support/machine.ts';
@@ -64,6 +65,8 @@ it('goes on with a run under the same subject, and under no other', async () => 
   const stored = readable(filesUnder(join(service.dataDir, 'objects')));
   expect(stored).not.toContain((await machine.sh('cat leak')).split('.')[2]);
 
+  // A worker that lingers still holds the first subject's token, and would rightly store more with it.
+  await vi.waitFor(() => expect(isWorkerAlive(machine.run('pod'))).toBe(false), { timeout: 60_000, interval: 200 });
   await giveTokenFile(machine, { ...JOB, sub: 'job two' });
   const refused = await machine.try('rundiff run -- touch second');
   expect(refused).toMatchObject({ status: 1, stderr: expect.stringContaining('begun with another token') });
