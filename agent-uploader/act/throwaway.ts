@@ -9,7 +9,8 @@ import { findWorkTree } from '../capture/discover.ts';
 import { deleteRefs } from '../capture/refs.ts';
 import type { WorkTree } from '../capture/types.ts';
 import { realPath } from '../settings/places.ts';
-import { listDir, readJson, writeAtomically } from '../state/files.ts';
+import { writeAtomically } from '../state/durable.ts';
+import { listDir, readJson } from '../state/files.ts';
 import { userGit } from './user-git.ts';
 import type { Workspace } from './workspace.ts';
 

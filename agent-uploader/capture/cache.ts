@@ -6,7 +6,7 @@ import type { GitPath } from '../../shared/git/path.ts';
 import type { Entry } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import type { Omission } from '../../shared/omissions.ts';
-import { replaceFile } from '../git/durable.ts';
+import { replaceFile } from '../state/durable.ts';
 import type { Sighting } from './stat-index.ts';
 import type { NestedRepository } from './types.ts';
 

@@ -2,9 +2,9 @@ import { lchownSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { RundiffError } from '../../shared/errors.ts';
 import type { ObjectId } from '../../shared/ids.ts';
-import { syncPath } from '../git/durable.ts';
 import { foreignOwner } from '../git/ownership.ts';
 import { type Clone, cloneGit, gitFailure } from '../git/runner.ts';
+import { syncPath } from '../state/durable.ts';
 
 const NAMESPACE = 'refs/guild/';
 /** Git holds a ref's lock for milliseconds. Only rundiff writes these refs, so an older lock is a killed process's. */

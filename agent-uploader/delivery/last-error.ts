@@ -2,7 +2,8 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, RundiffError } from '../../shared/errors.ts';
 import { maskMessage } from '../secrets/mask-message.ts';
-import { readIfPresent, writeAtomically } from '../state/files.ts';
+import { writeAtomically } from '../state/durable.ts';
+import { readIfPresent } from '../state/files.ts';
 import type { Run } from '../state/run.ts';
 
 export interface LastError {

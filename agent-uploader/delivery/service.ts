@@ -4,6 +4,7 @@ import type { Acceptance, BasesAnswer, BeginAnswer, UploadsAnswer, UploadsReques
 import type { Call } from '../../shared/client/transport.ts';
 import { sumBy } from '../../shared/collections.ts';
 import type { AgentId, ObjectId } from '../../shared/ids.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
 import { type Destination, destinationKey } from '../outbox/receipts.ts';
 import type { BaseCatalog, OfferedBase } from '../outbox/shipment.ts';
 import { type Connection, callApi } from './api.ts';
@@ -68,19 +69,13 @@ export class Service implements BaseCatalog {
       done += count;
       onProgress(done, total);
     };
-    const queue = [...due.entries()];
-    const failures: unknown[] = [];
-    const drain = async (): Promise<void> => {
-      for (let next = queue.shift(); next && failures.length === 0; next = queue.shift()) {
-        const [at, item] = next;
-        await putObject(uploads[at] as SignedUrl, item, connection, onBytes);
-        this.uploaded.add(item.object.sha256);
-        this.bytesSent += item.size;
-        this.headway++;
-      }
+    const put = async (item: Cargo, at: number): Promise<void> => {
+      await putObject(uploads[at] as SignedUrl, item, connection, onBytes);
+      this.uploaded.add(item.object.sha256);
+      this.bytesSent += item.size;
+      this.headway++;
     };
-    await Promise.all(Array.from({ length: PUTS_AT_ONCE }, () => drain().catch((error) => failures.push(error))));
-    if (failures.length > 0) throw failures[0];
+    await mapInWaves(due, put, PUTS_AT_ONCE);
   }
 
   /** For when the service says that an upload is not there after all. */

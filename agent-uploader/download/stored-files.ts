@@ -5,7 +5,7 @@ import { sumBy } from '../../shared/collections.ts';
 import { RundiffError } from '../../shared/errors.ts';
 import type { Upload } from '../../shared/format/fields.ts';
 import type { RunId } from '../../shared/ids.ts';
-import { Setback } from '../delivery/retry.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
 import { fetchFile } from './fetch-file.ts';
 import type { Remote } from './remote.ts';
 
@@ -98,13 +98,7 @@ export class StoredFiles {
     };
     const attempt = async (): Promise<void> => {
       if (attempts++ > 0) this.listing = await this.relist();
-      const queue = [...due.values()].reverse();
-      const failures: unknown[] = [];
-      const drain = async (): Promise<void> => {
-        for (let next = queue.pop(); next && failures.length === 0; next = queue.pop()) await fetchOne(next);
-      };
-      await Promise.all(Array.from({ length: FILES_AT_ONCE }, () => drain().catch((error) => failures.push(error))));
-      if (failures.length > 0) throw failures.find((error) => !(error instanceof Setback)) ?? failures[0];
+      await mapInWaves([...due.values()], fetchOne, FILES_AT_ONCE);
     };
     await this.remote.persist(attempt, () => done);
     return faults.sort((a, b) => (a.file < b.file ? -1 : 1));

@@ -9,7 +9,8 @@ import { hasCode } from '../../shared/errors.ts';
 import { looseObject, loosePath } from '../../shared/git/loose.ts';
 import { type ObjectType, objectId } from '../../shared/git/object.ts';
 import type { ObjectId } from '../../shared/ids.ts';
-import { syncPath } from './durable.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
+import { syncPath } from '../state/durable.ts';
 import { foreignOwner, type Owner } from './ownership.ts';
 
 const fsync = promisify(fs.fsync);
@@ -75,7 +76,7 @@ export class ObjectWriter {
     await this.drain();
     const paths = [...this.unsynced];
     this.unsynced.clear();
-    while (paths.length > 0) await Promise.all(paths.splice(0, SYNCS_AT_ONCE).map(syncPath));
+    await mapInWaves(paths, syncPath, SYNCS_AT_ONCE);
   }
 
   /** Removes the temporary files of writers on this machine that were killed. */

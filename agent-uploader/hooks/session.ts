@@ -6,7 +6,8 @@ import { isHeld } from '../lifecycle/generations.ts';
 import { realPath } from '../settings/places.ts';
 import type { Settings } from '../settings/settings.ts';
 import { findCurrentRunId } from '../state/current-run.ts';
-import { makePrivateDir, readJson, writeAtomically } from '../state/files.ts';
+import { writeAtomically } from '../state/durable.ts';
+import { makePrivateDir, readJson } from '../state/files.ts';
 import { findRun, type Run } from '../state/run.ts';
 import type { HarnessEvent } from './payload.ts';
 

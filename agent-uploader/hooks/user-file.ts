@@ -2,7 +2,8 @@ import { chmodSync, mkdirSync, readlinkSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { hasCode, messageOf, RundiffError } from '../../shared/errors.ts';
 import { realPath } from '../settings/places.ts';
-import { readIfPresent, sweepTemps, writeAtomically } from '../state/files.ts';
+import { writeAtomically } from '../state/durable.ts';
+import { readIfPresent, sweepTemps } from '../state/files.ts';
 
 /** What installing or removing did to one file. */
 export interface HookChange {

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import type { RunEvent } from '../../shared/format/manifest.ts';
 import type { SettingValues } from '../settings/catalog.ts';
 import { merge, type Settings } from '../settings/settings.ts';
-import { readJson, writeAtomically } from '../state/files.ts';
+import { writeAtomically } from '../state/durable.ts';
+import { readJson } from '../state/files.ts';
 import type { Run } from '../state/run.ts';
 import type { Place } from './places.ts';
 

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import type { WorkTree } from '../capture/types.ts';
 import { isWithin } from '../settings/places.ts';
-import { readJson, writeAtomically } from '../state/files.ts';
+import { writeAtomically } from '../state/durable.ts';
+import { readJson } from '../state/files.ts';
 import type { Run } from '../state/run.ts';
 import { MOST } from './wording.ts';
 

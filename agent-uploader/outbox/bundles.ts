@@ -7,7 +7,8 @@ import { serializeBundleHeader } from '../../shared/git/bundle.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { checkLimit } from '../../shared/limits.ts';
 import type { PublishedObjects } from '../publish/objects.ts';
-import { explainDiskError, syncDir, tempPath } from '../state/files.ts';
+import { syncDir } from '../state/durable.ts';
+import { explainDiskError, tempPath } from '../state/files.ts';
 import type { StepRecipe } from './outbox.ts';
 import type { Parcel } from './shipment.ts';
 

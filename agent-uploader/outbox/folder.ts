@@ -10,8 +10,8 @@ import { type RunEvent, runEvent } from '../../shared/format/manifest.ts';
 import { checkFormat, FORMAT } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { sha256Of } from '../../shared/sha256.ts';
-import { syncPath } from '../git/durable.ts';
-import { listDir, readIfPresent, sweepTemps, tempPath, writeAtomically } from '../state/files.ts';
+import { syncPath, writeAtomically } from '../state/durable.ts';
+import { listDir, readIfPresent, sweepTemps, tempPath } from '../state/files.ts';
 import { bundleFile } from './bundles.ts';
 import type { Parcel, Shipment } from './shipment.ts';
 

@@ -2,7 +2,8 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { RunEvent } from '../../shared/format/manifest.ts';
 import type { ObjectId } from '../../shared/ids.ts';
-import { listDir, makePrivateDir, readJson, sweepTemps, syncDir, writeAtomically } from '../state/files.ts';
+import { syncDir, writeAtomically } from '../state/durable.ts';
+import { listDir, makePrivateDir, readJson, sweepTemps } from '../state/files.ts';
 import { lockPath, type Run } from '../state/run.ts';
 
 /** All that is needed to pack a step again once its bundle has been deleted. */

@@ -2,7 +2,8 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { RunId } from '../../shared/ids.ts';
 import { sha256Of } from '../../shared/sha256.ts';
-import { listDir, makePrivateDir, readJson, sweepTemps, writeAtomically } from '../state/files.ts';
+import { writeAtomically } from '../state/durable.ts';
+import { listDir, makePrivateDir, readJson, sweepTemps } from '../state/files.ts';
 import type { Run } from '../state/run.ts';
 import type { Shipment, ShippedLeg } from './shipment.ts';
 

@@ -6,7 +6,8 @@ import type { ObjectId } from '../../shared/ids.ts';
 import { needlesOf } from '../../shared/secrets/needles.ts';
 import type { Secret } from '../../shared/secrets/secret.ts';
 import { sha256Of } from '../../shared/sha256.ts';
-import { makePrivateDir, readIfPresent, sweepTemps, writeAtomically } from '../state/files.ts';
+import { writeAtomically } from '../state/durable.ts';
+import { makePrivateDir, readIfPresent, sweepTemps } from '../state/files.ts';
 import type { PublishedObjects } from './objects.ts';
 import { blobsOf, type Findings, Scanner, type Watch } from './scan.ts';
 

@@ -6,7 +6,8 @@ import type { OmissionReason } from '../../shared/omissions.ts';
 import type { LocalCheckpoint } from '../journal/events.ts';
 import { JOURNAL_START, type JournalCursor } from '../journal/journal.ts';
 import type { LineNumbers } from '../secrets/denied-file.ts';
-import { readJson, writeAtomically } from '../state/files.ts';
+import { writeAtomically } from '../state/durable.ts';
+import { readJson } from '../state/files.ts';
 import type { Run } from '../state/run.ts';
 import type { StandIns } from './stand-ins.ts';
 

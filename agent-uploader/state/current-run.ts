@@ -6,7 +6,8 @@ import type { RunId } from '../../shared/ids.ts';
 import { sha256Of } from '../../shared/sha256.ts';
 import { foldersUpFrom } from '../settings/places.ts';
 import type { Settings } from '../settings/settings.ts';
-import { listDir, makePrivateDir, readIfPresent, sweepTemps, writeAtomically } from './files.ts';
+import { writeAtomically } from './durable.ts';
+import { listDir, makePrivateDir, readIfPresent, sweepTemps } from './files.ts';
 import { listRunIds } from './run.ts';
 
 const pointersDir = (settings: Settings): string => join(settings.home, 'current');

@@ -1,16 +1,5 @@
-import {
-  closeSync,
-  fdatasyncSync,
-  fsyncSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
-import { dirname, join } from 'node:path';
+import { mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { hasCode, RundiffError } from '../../shared/errors.ts';
 import { isGone, ownedName } from './processes.ts';
 
@@ -35,37 +24,6 @@ export function sweepTemps(dir: string): void {
 export function makePrivateDir(dir: string): string {
   mkdirSync(dir, { recursive: true, mode: 0o700 });
   return dir;
-}
-
-export function syncDir(dir: string): void {
-  const fd = openSync(dir, 'r');
-  try {
-    fsyncSync(fd);
-  } catch (error) {
-    // Some network and FUSE file systems cannot sync a folder.
-    if (!hasCode(error, 'EINVAL', 'ENOTSUP')) throw error;
-  } finally {
-    closeSync(fd);
-  }
-}
-
-/** Replaces a file whole or not at all. Only a cache, whose reader expects damage, should go without `sync`. */
-export function writeAtomically(file: string, data: string | Uint8Array, { sync = true, mode = 0o600 } = {}): void {
-  const temp = tempPath(dirname(file));
-  try {
-    const fd = openSync(temp, 'wx', mode);
-    try {
-      writeFileSync(fd, data);
-      if (sync) fdatasyncSync(fd);
-    } finally {
-      closeSync(fd);
-    }
-    renameSync(temp, file);
-    if (sync) syncDir(dirname(file));
-  } catch (error) {
-    rmSync(temp, { force: true });
-    throw explainDiskError(error, file);
-  }
 }
 
 export function readIfPresent(file: string): Buffer | null {

@@ -5,16 +5,8 @@ import { hasCode, RundiffError } from '../../shared/errors.ts';
 import { checkFormat, FORMAT } from '../../shared/format/version.ts';
 import { type AgentId, isValidId, type RunId } from '../../shared/ids.ts';
 import type { Settings } from '../settings/settings.ts';
-import {
-  explainDiskError,
-  listDir,
-  makePrivateDir,
-  readJson,
-  sweepTemps,
-  syncDir,
-  tempPath,
-  writeAtomically,
-} from './files.ts';
+import { syncDir, writeAtomically } from './durable.ts';
+import { explainDiskError, listDir, makePrivateDir, readJson, sweepTemps, tempPath } from './files.ts';
 
 /** One run's state on this machine, with the settings of the command that opened it. */
 export interface Run {

@@ -1,7 +1,8 @@
 import { accessSync, constants } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../settings/places.ts';
-import { makePrivateDir, readIfPresent, sweepTemps, writeAtomically } from '../state/files.ts';
+import { writeAtomically } from '../state/durable.ts';
+import { makePrivateDir, readIfPresent, sweepTemps } from '../state/files.ts';
 import { shellQuote, TRAILER_FUNCTION, TRAILER_HOOKS } from './trailer-script.ts';
 
 // Git has one hooks folder. CMD's environment points it at rundiff's, where every hook relays to the one that git would

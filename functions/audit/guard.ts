@@ -3,9 +3,9 @@ import { RundiffError } from '../../shared/errors.ts';
 import { leanPrefix, logKey, sweptKey } from '../../shared/format/keys.ts';
 import type { BaseRecord, LogEntry } from '../../shared/format/log-entry.ts';
 import type { RunId } from '../../shared/ids.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
 import type { RunState } from '../../shared/run/state.ts';
 import { DAY_MS } from '../../shared/time.ts';
-import { mapInWaves } from '../log/in-waves.ts';
 import type { Services } from '../services.ts';
 import { claimForWriting, runSwept } from './claims.ts';
 

@@ -4,9 +4,9 @@ import { detectRenames } from '../../shared/diff/renames.ts';
 import type { ObjectReader } from '../../shared/git/object.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import type { CallId } from '../../shared/ids.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
 import type { Checkpoint, Repository, Task } from '../../shared/run/timeline.ts';
 import { isOnlyMasking, twinsBetween } from '../../shared/run/twins.ts';
-import { mapInWaves } from '../log/in-waves.ts';
 
 /** Two neighbouring checkpoints whose trees differ. */
 interface Step {

@@ -1,9 +1,9 @@
 import type { UploadsRequest } from '../../shared/api/uploads.ts';
 import { baseBundleKey, bundleKey, manifestKey } from '../../shared/format/keys.ts';
 import type { RunId } from '../../shared/ids.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
 import { checkLimit } from '../../shared/limits.ts';
 import type { Principal } from '../auth/principal.ts';
-import { mapInWaves } from '../log/in-waves.ts';
 import type { Services } from '../services.ts';
 import type { PresignedUpload } from '../storage/object-store.ts';
 import { ownRun, requireUploadsFor, runSealed } from './access.ts';

@@ -1,5 +1,6 @@
 import { type FunctionVariable, parseSettings } from '../../shared/deployment.ts';
 import { RundiffError } from '../../shared/errors.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
 import { jsonLog } from '../http/log.ts';
 import { publishingTo } from '../keys/signer.ts';
 import { type Services, systemClock } from '../services.ts';
@@ -12,11 +13,8 @@ const PUTS_AT_ONCE = 50;
 /** IAM cannot allow BatchWriteItem's puts without its deletes, and only the sweep may delete. */
 class TableWithSinglePuts extends DynamoTable {
   override async putMany<T extends Row>(rows: T[]): Promise<void> {
-    const waiting = new Map(rows.map((row) => [JSON.stringify([row.pk, row.sk]), row])).values();
-    const drain = async (): Promise<void> => {
-      for (const row of waiting) await this.put(row);
-    };
-    await Promise.all(Array.from({ length: PUTS_AT_ONCE }, drain));
+    const latest = new Map(rows.map((row) => [JSON.stringify([row.pk, row.sk]), row]));
+    await mapInWaves([...latest.values()], (row) => this.put(row), PUTS_AT_ONCE);
   }
 }
 

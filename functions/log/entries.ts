@@ -4,12 +4,12 @@ import { type LogEntry, logEntry } from '../../shared/format/log-entry.ts';
 import { type Manifest, manifest } from '../../shared/format/manifest.ts';
 import { checkFormat } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
 import type { OpenedEntry } from '../../shared/run/fold.ts';
 import type { RunState } from '../../shared/run/state.ts';
 import { sha256Of } from '../../shared/sha256.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { damagedObject } from './damage.ts';
-import { mapInWaves } from './in-waves.ts';
 import { checkRecord, parseRecord, type SignedRecord } from './signed-record.ts';
 
 /** The whole of an accepted upload, checked against its hash. */

@@ -1,5 +1,6 @@
 import { RundiffError } from '../../shared/errors.ts';
 import { isValidId, type RunId } from '../../shared/ids.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
 import { LIMITS } from '../../shared/limits.ts';
 import { Lens } from '../../shared/review/lens.ts';
 import type { Assessed } from '../../shared/review/present-run.ts';
@@ -10,7 +11,6 @@ import { type Timeline, timelineOf } from '../../shared/run/timeline.ts';
 import type { Redactor } from '../../shared/secrets/redactor.ts';
 import { DAY_MS } from '../../shared/time.ts';
 import { allowsRemote, allowsRun, hasScope, type Principal } from '../auth/principal.ts';
-import { mapInWaves } from '../log/in-waves.ts';
 import { loadState, runNotFound } from '../log/load.ts';
 import { loadChanges } from '../runs/open.ts';
 import { getRun, pageOf } from '../runs/rows.ts';

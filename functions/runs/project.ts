@@ -1,5 +1,6 @@
 import { FORMAT } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
 import { changedAt } from '../../shared/run/change-list.ts';
 import {
   describeCheckpoint,
@@ -14,7 +15,6 @@ import type { RepositoryRecord, RunRecord } from '../../shared/run/records.ts';
 import type { RunState } from '../../shared/run/state.ts';
 import { ownCommits, type Timeline, timelineOf } from '../../shared/run/timeline.ts';
 import { commitRow, type ListingRow, listingRows } from '../listing/rows.ts';
-import { mapInWaves } from '../log/in-waves.ts';
 import { isSaveDue, rebuildState, runNotFound, saveState } from '../log/load.ts';
 import type { Services } from '../services.ts';
 import { ROW_IS_NEW, type Table } from '../storage/table.ts';

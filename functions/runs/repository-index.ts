@@ -1,9 +1,9 @@
 import type { StoredBundle } from '../../shared/format/log-entry.ts';
 import type { RunId } from '../../shared/ids.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
 import { changedAt } from '../../shared/run/change-list.ts';
 import type { Repository, Timeline } from '../../shared/run/timeline.ts';
 import { advanceDerived, readDerived, writeDerived } from '../log/derived.ts';
-import { mapInWaves } from '../log/in-waves.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { indexKey, segmentKey } from './derived-keys.ts';
 import type { Tier } from './placed-objects.ts';

@@ -60,10 +60,6 @@ export async function getRuns(table: Table, runs: RunId[]): Promise<(RunRecord |
   return (await table.getMany<RunRow>(runs.map(runKey))).map((row) => recordOf(row));
 }
 
-export async function getRepository(table: Table, run: RunId, name: string): Promise<RepositoryRecord | undefined> {
-  return recordOf(await table.get<RunRow>({ pk: runPartition(run), sk: SORT_KEYS.repository(name) }));
-}
-
 /** One task for each repository that the call took checkpoints of. */
 export async function getTasks(table: Table, run: RunId, call: string): Promise<TaskRecord[]> {
   const rows = await table.queryAll<RunRow>({ pk: runPartition(run), prefix: `call#${nameKey(call)}#` });

@@ -11,6 +11,7 @@ import {
   type WriteRequest,
 } from '@aws-sdk/client-dynamodb';
 import { RundiffError } from '../../shared/errors.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
 import { AWS_CLIENT_SETTINGS, backOff, failingAs, nameOf } from './aws.ts';
 import { cursorAfter, isInRange, startKeyOf } from './cursor.ts';
 import { Expressions, fromItem, type Item, toItem } from './dynamo-expressions.ts';
@@ -165,9 +166,7 @@ export class DynamoTable implements Table {
         left = unprocessed;
       }
     };
-    for (const wave of inGroupsOf(WRITES_AT_ONCE, inGroupsOf(ROWS_PER_WRITE, requests))) {
-      await Promise.all(wave.map(write));
-    }
+    await mapInWaves(inGroupsOf(ROWS_PER_WRITE, requests), write, WRITES_AT_ONCE);
   }
 
   private conditional(

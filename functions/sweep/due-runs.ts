@@ -1,8 +1,8 @@
 import { checkFormat, FORMAT } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
 import { shifted } from '../../shared/time.ts';
 import { partitionOf, UPDATE_SHARDS } from '../listing/rows.ts';
-import { mapInWaves } from '../log/in-waves.ts';
 import type { Row } from '../storage/table.ts';
 import type { Pass } from './pass.ts';
 

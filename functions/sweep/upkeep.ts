@@ -1,10 +1,10 @@
 import type { DailyIndex } from '../../shared/format/audit-records.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
 import { timelineOf } from '../../shared/run/timeline.ts';
 import { DAY_MS, shifted } from '../../shared/time.ts';
 import { appendIndex } from '../audit/daily-index.ts';
 import { lockRun } from '../audit/protection.ts';
 import { appendEntry } from '../log/append.ts';
-import { mapInWaves } from '../log/in-waves.ts';
 import { loadState } from '../log/load.ts';
 import { getRun } from '../runs/rows.ts';
 import { forDueRuns, forEachDueRun } from './due-runs.ts';

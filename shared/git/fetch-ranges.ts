@@ -1,3 +1,4 @@
+import { mapInWaves } from '../in-waves.ts';
 import { KiB, MiB } from '../limits.ts';
 import { damaged } from './damage.ts';
 
@@ -53,23 +54,13 @@ export async function fetchRanges<Range extends BundleRange>(
   concurrency: number,
 ): Promise<Map<Range, Buffer>> {
   const fetched = new Map<Range, Buffer>();
-  const queue = coalesce(ranges, concurrency).reverse();
-
-  async function work(): Promise<void> {
-    for (let request = queue.pop(); request; request = queue.pop()) {
-      const { bundle, offset, length, parts } = request;
-      const bytes = await readRange(bundle, offset, length);
-      if (bytes.length !== length) throw damaged('a bundle is shorter than its index says');
-      for (const part of parts) {
-        fetched.set(part, bytes.subarray(part.offset - offset, part.offset - offset + part.length));
-      }
+  const fetchOne = async ({ bundle, offset, length, parts }: Request<Range>): Promise<void> => {
+    const bytes = await readRange(bundle, offset, length);
+    if (bytes.length !== length) throw damaged('a bundle is shorter than its index says');
+    for (const part of parts) {
+      fetched.set(part, bytes.subarray(part.offset - offset, part.offset - offset + part.length));
     }
-  }
-
-  try {
-    await Promise.all(Array.from({ length: Math.min(concurrency, queue.length) }, work));
-  } finally {
-    queue.length = 0;
-  }
+  };
+  await mapInWaves(coalesce(ranges, concurrency), fetchOne, concurrency);
   return fetched;
 }

@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { readDerived } from '../../functions/log/derived.ts';
 import { loadState, rebuildState } from '../../functions/log/load.ts';
 import { objectsFor } from '../../functions/runs/open.ts';
-import { getRepository } from '../../functions/runs/rows.ts';
+import { getRun } from '../../functions/runs/rows.ts';
 import { KiB, LIMITS } from '../../shared/limits.ts';
 import { expectRefusal, openHarness } from './harness.ts';
 import { metered } from './meter.ts';
@@ -62,7 +62,7 @@ describe('a long run in a large repository', () => {
   it('reads its early checkpoints, even once a segment of its index is lost', async () => {
     const { services } = service;
     const tree = long.events.find(({ call_id }) => call_id === 't120').tree_sha;
-    const repository = await getRepository(services.table, long.run, 'app');
+    const [repository] = (await getRun(services.table, long.run)).repos;
     const segments = (await keys(`derived/runs/${long.run}/`)).filter((key) => key.includes('objects-'));
     expect(segments.length).toBeGreaterThan(1);
     for (const key of segments) {

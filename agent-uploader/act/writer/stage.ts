@@ -5,6 +5,7 @@ import { objectId } from '../../../shared/git/object.ts';
 import type { GitPath } from '../../../shared/git/path.ts';
 import { readInBatches } from '../../../shared/git/readers.ts';
 import { type Entry, MODE } from '../../../shared/git/tree.ts';
+import { mapInWaves } from '../../../shared/in-waves.ts';
 import { childPath, ROOT } from '../../capture/disk.ts';
 import type { DiskView } from './disk-view.ts';
 import type { Permissions } from './permissions.ts';
@@ -59,15 +60,12 @@ export async function stageFiles(
   const entryOf = (step: Step): Entry => step.new as Entry;
   const batches = readInBatches(job.reader, 'blob', [...stages.keys()], (step) => [entryOf(step).id]);
   for await (const { items, content } of batches) {
-    while (items.length > 0) {
-      const writes = items.splice(0, SYNCS_AT_ONCE).map((step) => {
-        const temporary = childPath(stages.get(step) as GitPath, String(staged.size));
-        staged.set(step, temporary);
-        return writeOne(disk, temporary, step, content(entryOf(step).id), permissions.ofFile(step, entryOf(step)));
-      });
-      await Promise.allSettled(writes);
-      await Promise.all(writes);
-    }
+    const write = (step: Step): Promise<void> => {
+      const temporary = childPath(stages.get(step) as GitPath, String(staged.size));
+      staged.set(step, temporary);
+      return writeOne(disk, temporary, step, content(entryOf(step).id), permissions.ofFile(step, entryOf(step)));
+    };
+    await mapInWaves(items, write, SYNCS_AT_ONCE);
   }
   return staged;
 }
