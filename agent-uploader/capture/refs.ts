@@ -48,11 +48,15 @@ async function transact(clone: Clone, refs: readonly string[], command: (ref: st
   refs.forEach(requireOwn);
   const git = cloneGit(clone).with({ settings: SETTINGS });
   const args = ['update-ref', '--no-deref', '-z', '--stdin'];
-  for (const deadline = Date.now() + GIVE_UP_MS; ; ) {
+  const deadline = Date.now() + GIVE_UP_MS;
+  for (let tries = 1; ; tries++) {
     const result = await git.attempt(args, refs.map(command).join(''));
     if (result.status === 0) return;
     const cleared = refs.filter((ref) => clearWreckage(join(clone.commonDir, ref)));
-    const isContended = /\.lock': File exists/.test(result.stderr);
+    // Another writer may have cleared an empty ref first.
+    const isContended = (tries === 1 ? /\.lock': File exists|reference broken/ : /\.lock': File exists/).test(
+      result.stderr,
+    );
     if ((cleared.length === 0 && !isContended) || Date.now() > deadline) throw gitFailure(args, result);
   }
 }
