@@ -3,18 +3,23 @@ import { objectId } from '../../shared/git/object.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import { type Entry, MODE, serializeTree, type TreeEntry } from '../../shared/git/tree.ts';
 import type { FolderRecord, WatchedFile } from './cache.ts';
-import { baseName, NO_STAMP, ROOT } from './disk.ts';
+import { baseName, NO_STAMP, parentPath, ROOT } from './disk.ts';
 import { examine, type Finding, fromGit, type Lead, type Policy, recognize, unreadable } from './examine.ts';
 import type { Member } from './members.ts';
 import { escapedName, isRefusedName } from './names.ts';
 import { type Entries, holdsFile, type Past } from './past.ts';
+import type { Patches } from './patches.ts';
 import { noteMode } from './private-modes.ts';
+import { withAncestors } from './stale.ts';
 import type { StatIndexBuilder } from './stat-index.ts';
 import type { Listing, Survey } from './survey.ts';
+import type { Trees } from './trees.ts';
 
 export interface Assembly {
   policy: Policy;
   past: Past;
+  trees: Trees;
+  patches: Patches;
   /** The files that git found to differ from the stat index. */
   changed: ReadonlySet<GitPath>;
   leads: ReadonlyMap<GitPath, Lead>;
@@ -24,30 +29,39 @@ export interface Assembly {
 
 const FILES_PER_TURN = 1000;
 
-/** Completes the record of each listed folder, from the deepest up, and gives its tree to the sink. */
+/** Completes the record of each folder that was listed or has a change under it, from the deepest up. */
 export async function assemble(assembly: Assembly, { listings, records }: Survey): Promise<void> {
+  const { policy, patches } = assembly;
   const absent = listings.flatMap(({ files }) => files.filter(({ place }) => place === 'absent'));
   const items = absent.map(({ path, tracked }) => ({ path, entry: tracked as Entry }));
-  const inGit = new Map((await fromGit(assembly.policy, items)).map((finding, at) => [absent[at], finding]));
-  const covered = await Promise.all(listings.map((listing) => coveredEntries(assembly, listing)));
+  const inGit = new Map((await fromGit(policy, items)).map((finding, at) => [absent[at], finding]));
+  const covering = await Promise.all(listings.map((listing) => coveredEntries(assembly, listing)));
 
   let count = 0;
-  for (let at = listings.length - 1; at >= 0; at--) {
-    const listing = listings[at] as Listing;
+  async function build(listing: Listing, covered: Entries | undefined): Promise<void> {
     const folder = new FolderBuilder(assembly, listing);
     const watched = new Map(listing.earlier?.watched?.map((file) => [file.name, file]));
     for (const member of listing.files) {
       const lead = watched.get(member.name) ?? assembly.leads.get(member.path);
       const finding =
         inGit.get(member) ??
-        (member.place === 'unreadable' ? unreadable(assembly.policy, member.path, member.tracked) : undefined) ??
-        (lead ? recognize(assembly.policy, member, lead) : unchanged(assembly, member, covered[at])) ??
-        (await examine(assembly.policy, member));
+        (member.place === 'unreadable' ? unreadable(policy, member.path, member.tracked) : undefined) ??
+        (lead ? recognize(policy, member, lead) : unchanged(assembly, member, covered)) ??
+        (await examine(policy, member));
       folder.addFile(member, finding);
-      if (++count % FILES_PER_TURN === 0) await yieldTurn(assembly.policy);
+      if (++count % FILES_PER_TURN === 0) await yieldTurn(policy);
     }
     for (const { path } of listing.subfolders) folder.addFolder(baseName(path), records.get(path)?.entry ?? null);
     folder.finish();
+  }
+
+  const listed = new Map(listings.map(({ path }, at) => [path, at]));
+  for (const path of [...withAncestors([...listed.keys(), ...patches.folders])].sort((a, b) => b.length - a.length)) {
+    const [record, at] = [records.get(path), listed.get(path)];
+    if (!record) continue;
+    if (at === undefined) await patches.applyTo(path, record);
+    else await build(listings[at] as Listing, covering[at]);
+    if (path !== ROOT && !listed.has(parentPath(path))) patches.set(path, record.entry);
   }
 }
 
@@ -145,7 +159,7 @@ class FolderBuilder {
     if (this.entries.length === 0 && path !== ROOT) return null;
     const data = serializeTree(this.entries);
     const id = objectId('tree', data);
-    if (id !== earlier?.entry?.id) this.assembly.policy.sink.addSmall('tree', data, id);
+    if (id !== earlier?.entry?.id) this.assembly.trees.add(data, id);
     return { mode: MODE.tree, id };
   }
 }

@@ -7,12 +7,12 @@ import { type Entry, isRegularFile, MODE } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import type { GitConfig } from '../git/config.ts';
 import { treeOfCommit } from '../git/head.ts';
-import type { CloneReader } from '../git/reader.ts';
 import { Attributes } from './attributes.ts';
 import { childPath, diskPath, stampAt, statOf } from './disk.ts';
 import { currentAttributes, type Scan } from './scan.ts';
 import type { Session } from './session.ts';
 import { readSightings } from './stat-index.ts';
+import type { Trees } from './trees.ts';
 
 /** A file whose bytes are not those of the committed blob, and which git might still call unchanged. */
 interface Doubt {
@@ -28,9 +28,9 @@ const CONVERTING = ['text', 'eol', 'crlf', 'ident', 'working-tree-encoding'];
 /** The paths that differ from `commit` or are untracked. What it learns of conversions is noted in the scan's cache. */
 export async function findDirty(session: Session, scan: Scan, commit: ObjectId | null): Promise<GitPath[]> {
   const { tree, cache, config } = scan;
-  const { reader } = session;
+  const { reader, trees } = session;
   const [head] = commit ? await reader.read([commit]) : [];
-  const changes = await diffTrees(lackingAsEmpty(reader), treeOfCommit(head), tree);
+  const changes = await diffTrees(lackingAsEmpty(trees), treeOfCommit(head), tree);
   const records = [...cache.folders];
   const dirty = new Set(
     records.flatMap(([folder, { untracked = [] }]) => untracked.map((name) => childPath(folder, name))),
@@ -52,12 +52,12 @@ export async function findDirty(session: Session, scan: Scan, commit: ObjectId |
 }
 
 /** A partial clone may lack HEAD's trees. What is on disk in their place then counts as dirty. */
-function lackingAsEmpty(reader: CloneReader): ObjectReader {
+function lackingAsEmpty(trees: Trees): ObjectReader {
   return {
     // Sizes only decide how many trees are read at once, and asking for them would start another git.
     sizes: async (ids) => ids.map(() => USUAL_TREE_BYTES),
     read: async (ids) =>
-      (await reader.readIfPresent(ids)).map((tree) => tree ?? { type: 'tree', data: Buffer.alloc(0) }),
+      (await trees.readIfPresent(ids)).map((data) => ({ type: 'tree', data: data ?? Buffer.alloc(0) })),
   };
 }
 

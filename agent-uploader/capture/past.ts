@@ -4,10 +4,10 @@ import { EMPTY_TREE } from '../../shared/git/object.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import { MODE, parseTree, type TreeEntry } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
-import type { CloneReader } from '../git/reader.ts';
 import { replaceFile } from '../state/durable.ts';
 import { baseName, parentPath, ROOT } from './disk.ts';
 import type { Origin } from './origin.ts';
+import type { Trees } from './trees.ts';
 
 export type Entries = ReadonlyMap<GitPath, TreeEntry>;
 
@@ -22,14 +22,14 @@ const NO_NAMES: Names = { files: new Set(), folders: new Set() };
 /** What the run's earlier checkpoints held, which decides what later ones may leave out. */
 export class Past {
   private readonly ignored: Set<string>;
-  private readonly trees = new Map<ObjectId, Promise<Entries>>();
+  private readonly parsed = new Map<ObjectId, Promise<Entries>>();
   private readonly added = new Map<GitPath, Names>();
   private readonly addedFile: string;
   private readonly addedPaths: GitPath[] = [];
   private readonly savedCount: number;
 
   constructor(
-    private readonly reader: CloneReader,
+    private readonly trees: Trees,
     stateDir: string,
     private readonly origin: Origin | null,
   ) {
@@ -53,11 +53,11 @@ export class Past {
   entriesOf(tree: ObjectId | undefined): Promise<Entries> | Entries {
     if (!tree || tree === EMPTY_TREE) return NO_ENTRIES;
     const entries =
-      this.trees.get(tree) ??
-      this.reader
-        .readIfPresent([tree])
-        .then(([object]) => new Map(object ? parseTree(object.data).map((entry) => [entry.name, entry]) : []));
-    this.trees.set(tree, entries);
+      this.parsed.get(tree) ??
+      this.trees
+        .oneIfPresent(tree)
+        .then((data) => new Map(data && parseTree(data).map((entry) => [entry.name, entry])));
+    this.parsed.set(tree, entries);
     return entries;
   }
 

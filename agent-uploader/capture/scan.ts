@@ -15,6 +15,7 @@ import { findNested } from './nested.ts';
 import { findNews } from './news.ts';
 import type { Origin } from './origin.ts';
 import { Past } from './past.ts';
+import { Patches } from './patches.ts';
 import { type RuleFile, readCloneRules, readRules } from './rules.ts';
 import type { Session } from './session.ts';
 import { readSparse } from './sparse.ts';
@@ -45,7 +46,7 @@ export interface Scan {
 
 /** Brings the cache up to date with the disk, or makes one. The objects of its tree are then safe in the clone. */
 export async function scan(session: Session, request: ScanRequest): Promise<Scan> {
-  const { workTree, stateDir, now, reader, sink, isGenerated, options } = session;
+  const { workTree, stateDir, now, reader, sink, trees, isGenerated, options } = session;
   const { origin, cache, keys, borrow } = request;
   const readingConfig = GitConfig.read(session.clone);
   const gather = (): Promise<Map<GitPath, Lead>> => gatherLeads(session, readingConfig, cache, borrow !== null);
@@ -67,7 +68,7 @@ export async function scan(session: Session, request: ScanRequest): Promise<Scan
     process.geteuid?.(),
     sparse?.key,
   ]);
-  const past = new Past(reader, stateDir, origin);
+  const past = new Past(trees, stateDir, origin);
   const ignoreRules = readCloneRules(workTree, config, 'ignore');
   const ignore = new IgnoreRules(
     session.git,
@@ -79,6 +80,7 @@ export async function scan(session: Session, request: ScanRequest): Promise<Scan
     root: workTree.root,
     now,
     reader,
+    trees,
     tracked: index.tracked,
     ignore,
     past,
@@ -89,8 +91,10 @@ export async function scan(session: Session, request: ScanRequest): Promise<Scan
 
   try {
     const attempt = async (base: Cache | null): Promise<Scan> => {
-      const stale = withAncestors(base ? [...(news?.folders ?? []), ...index.changedFolders] : []);
-      if (base && news) await touchUp(session, base.folders, news.files, stale);
+      // Whether a folder is tracked depends on all that is under it, so a change in the index reaches those above.
+      const stale = new Set(base ? [...(news?.folders ?? []), ...withAncestors(index.changedFolders)] : []);
+      const patches = new Patches(trees);
+      if (base && news) await touchUp(session, base.folders, news.files, { stale, patches });
       const [leads, surveyed] = await Promise.all([
         base ? new Map<GitPath, Lead>() : (gathering ?? gather()),
         survey(around, base?.folders ?? new Map(), stale),
@@ -104,7 +108,7 @@ export async function scan(session: Session, request: ScanRequest): Promise<Scan
       const filtered = await keysOfFiltered(past, keys, attributes, filters ? pathsOf(surveyed) : []);
       const policy: Policy = { ...around, ...options, standInKey: keys.general, filtered, sink };
       const statIndex = base ? null : new StatIndexBuilder(now);
-      await assemble({ policy, past, changed: news?.changed ?? new Set(), leads, statIndex }, surveyed);
+      await assemble({ policy, past, trees, patches, changed: news?.changed ?? new Set(), leads, statIndex }, surveyed);
       await sink.flush();
       past.save();
       const updated: Cache = {

@@ -9,6 +9,7 @@ import { ObjectWriter } from '../git/writer.ts';
 import { clockNs } from './disk.ts';
 import { generatedMatcher } from './names.ts';
 import { ObjectSink } from './sink.ts';
+import { Trees } from './trees.ts';
 import type { CaptureOptions, WorkTree } from './types.ts';
 
 /** What the steps of one capture share. */
@@ -24,6 +25,7 @@ export interface Session {
   git: Git;
   reader: CloneReader;
   sink: ObjectSink;
+  trees: Trees;
   isGenerated: (folder: GitPath) => boolean;
 }
 
@@ -44,8 +46,9 @@ export async function withSession<Result>(
     const writer = new ObjectWriter(objectDirOf(workTree));
     writer.sweep();
     const sink = new ObjectSink(reader, writer);
+    const trees = new Trees(reader, sink);
     const isGenerated = generatedMatcher(options.generated);
-    return await work({ workTree, stateDir, options, now: clockNs(), clone, git, reader, sink, isGenerated });
+    return await work({ workTree, stateDir, options, now: clockNs(), clone, git, reader, sink, trees, isGenerated });
   } catch (error) {
     signal?.throwIfAborted();
     throw explainWriteFailure(workTree, error);

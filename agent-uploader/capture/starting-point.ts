@@ -99,7 +99,7 @@ async function revert(
   );
   const paths = items.map(({ path }) => path);
   const filtered = await keysOfFiltered(
-    new Past(reader, session.stateDir, origin),
+    new Past(session.trees, session.stateDir, origin),
     origin.keys,
     scanned.attributes,
     paths,

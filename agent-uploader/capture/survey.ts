@@ -16,13 +16,16 @@ import type { Past } from './past.ts';
 import { noteMode } from './private-modes.ts';
 import { readRules } from './rules.ts';
 import type { Sparse } from './sparse.ts';
+import { withAncestors } from './stale.ts';
 import type { Tracked, TrackedFolder } from './tracked.ts';
+import { findEntry, type Trees } from './trees.ts';
 import type { NestedRepository } from './types.ts';
 
 export interface Surroundings {
   root: string;
   now: bigint;
   reader: CloneReader;
+  trees: Trees;
   tracked: () => Tracked;
   ignore: IgnoreRules;
   past: Past;
@@ -42,7 +45,6 @@ export interface Listing extends Members {
 }
 
 export interface Survey {
-  /** Parents before children. */
   listings: Listing[];
   /** The records of every folder: those listed, and those that still hold. */
   records: FolderRecords;
@@ -58,31 +60,56 @@ export async function survey(
   earlier: FolderRecords,
   stale: ReadonlySet<GitPath>,
 ): Promise<Survey> {
-  const { listings, records }: Survey = { listings: [], records: new Map() };
-  const keep = (path: GitPath, record: FolderRecord): void => {
-    records.set(path, record);
-    for (const name of record.folders ?? []) {
-      keep(childPath(path, name), earlier.get(childPath(path, name)) as FolderRecord);
-    }
+  const { listings, records }: Survey = { listings: [], records: new Map(earlier) };
+  const onTheWay = withAncestors(stale);
+  const drop = (path: GitPath): void => {
+    for (const name of earlier.get(path)?.folders ?? []) drop(childPath(path, name));
+    records.delete(path);
   };
+  const isUnchanged = (visit: Visit): boolean => earlier.get(visit.path)?.context === contextOf(visit);
+
+  async function enter(visit: Visit): Promise<Visit[]> {
+    const { path } = visit;
+    const record = earlier.get(path);
+    if (record && !stale.has(path) && isUnchanged(visit)) {
+      const below = onTheWay.has(path) ? await ordinaryVisits(around, visit, record, onTheWay) : [];
+      if (below.every(isUnchanged)) return below;
+    }
+    const listing = await list(around, visit, record);
+    listings.push(listing);
+    records.set(path, listing.record);
+    const kept = new Set(record && listing.subfolders.map((subfolder) => subfolder.path));
+    for (const name of record?.folders ?? []) if (!kept.has(childPath(path, name))) drop(childPath(path, name));
+    return listing.subfolders;
+  }
+
   const top: Visit = { path: ROOT, place: 'disk', chain: around.ignore.outermost, startTree: around.past.startTree };
   for (let level = [top]; level.length > 0; ) {
-    const pending = level.flatMap((visit) => {
-      const record = earlier.get(visit.path);
-      if (!record || stale.has(visit.path) || record.context !== contextOf(visit)) return [list(around, visit, record)];
-      keep(visit.path, record);
-      return [];
-    });
-    const listed = await Promise.all(pending);
-    for (const listing of listed) {
-      listings.push(listing);
-      records.set(listing.path, listing.record);
-    }
-    level = listed.flatMap(({ subfolders }) => subfolders);
+    level = (await Promise.all(level.map(enter))).flat();
     // Git's processes are fed, and the caller's timers run, during a long first capture.
     await setImmediate();
   }
   return { listings, records };
+}
+
+/** What a listing would give for the `wanted` subfolders, provided that they are ordinary. Their contexts tell. */
+async function ordinaryVisits(
+  { root, trees }: Surroundings,
+  { path: folder, chain: outer, startTree }: Visit,
+  { folders = [], rules }: FolderRecord,
+  wanted: ReadonlySet<GitPath>,
+): Promise<Visit[]> {
+  const path = childPath(folder, IGNORE_FILE);
+  const content = rules?.some(({ name }) => name === IGNORE_FILE) ? readRules(diskPath(root, path)) : undefined;
+  const chain = content?.length ? extendChain(outer, { path, content }) : outer;
+  const start = startTree && (await trees.oneIfPresent(startTree));
+  return folders
+    .filter((name) => wanted.has(childPath(folder, name)))
+    .map((name) => {
+      const atStart = start ? findEntry(start, name) : undefined;
+      const startTree = atStart?.mode === MODE.tree ? atStart.id : undefined;
+      return { path: childPath(folder, name), place: 'disk', chain, startTree };
+    });
 }
 
 function contextOf({ place, chain, wasIgnored, refused, gitlink }: Visit): string {

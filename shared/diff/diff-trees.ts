@@ -48,7 +48,7 @@ export async function diffTrees(
         const after = order >= 0 ? now.entry() : null;
         const child = childOf(folder.partOf, (before ? old : now).name(), { old: before, new: after });
         if (child) yield child;
-      }
+      } else entries += old.skipShared(now);
       if (order <= 0) old.advance();
       if (order >= 0) now.advance();
       // Each of the two trees may be as large as the limit.

@@ -30,6 +30,9 @@ const SPACE = 0x20;
 const SLASH = 0x2f;
 const DIGIT_ZERO = 0x30;
 const MAX_MODE_DIGITS = 7;
+const COMPARED_BYTES = 512;
+/** Buffer's own checks its arguments and calls into Node, which takes longer than so short a search. */
+const INDEX_OF = Uint8Array.prototype.indexOf;
 
 export function isRegularFile(mode: Mode): boolean {
   return mode === MODE.file || mode === MODE.executable;
@@ -48,6 +51,17 @@ function canonicalMode(bits: number): Mode {
   if (kind === 0o12) return MODE.link;
   if (kind === 0o16) return MODE.gitlink;
   throw damaged(`a tree entry has the mode ${bits.toString(8)}`);
+}
+
+/** At least how many bytes are the same from these places on. */
+function sharedLength(a: Buffer, aStart: number, b: Buffer, bStart: number): number {
+  let length = 0;
+  const most = Math.min(a.length - aStart, b.length - bStart);
+  for (let next = COMPARED_BYTES; next <= most; next += COMPARED_BYTES) {
+    if (a.compare(b, bStart + length, bStart + next, aStart + length, aStart + next) !== 0) break;
+    length = next;
+  }
+  return length;
 }
 
 /** Steps through a tree's bytes, making a name or an id only on request. */
@@ -103,6 +117,20 @@ export class TreeCursor {
       if (this.data[this.end - back] !== other.data[other.end - back]) return false;
     }
     return this.mode === other.mode;
+  }
+
+  /** Makes the next `advance` of both pass over most of what they share from here. Gives the number of those entries. */
+  skipShared(other: TreeCursor): number {
+    const limit = this.end + sharedLength(this.data, this.end, other.data, other.end);
+    const from = this.end;
+    let passed = 0;
+    for (; ; passed++) {
+      const nameEnd = INDEX_OF.call(this.data, 0, this.end);
+      if (nameEnd < 0 || nameEnd + ID_BYTES >= limit) break;
+      this.end = nameEnd + 1 + ID_BYTES;
+    }
+    other.end += this.end - from;
+    return passed;
   }
 
   private sortByte(index: number): number {

@@ -1,0 +1,70 @@
+import { EMPTY_TREE } from '../../shared/git/object.ts';
+import { type GitPath, latin1Of } from '../../shared/git/path.ts';
+import { type Entry, parseTree, serializeTree, TreeCursor, type TreeEntry } from '../../shared/git/tree.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import type { CloneReader } from '../git/reader.ts';
+import type { ObjectSink } from './sink.ts';
+
+const ID_BYTES = 20;
+const FEW_CHANGES = 32;
+
+/** The trees that one capture reads or makes. Git is asked for each at most once, and never for a new one. */
+export class Trees {
+  private readonly known = new Map<ObjectId, Buffer | null | Promise<Buffer | null>>([[EMPTY_TREE, Buffer.alloc(0)]]);
+
+  constructor(
+    private readonly reader: CloneReader,
+    private readonly sink: ObjectSink,
+  ) {}
+
+  /** Null for each that the clone lacks. The bytes are shared, and must not be changed. */
+  readIfPresent(ids: readonly ObjectId[]): Promise<(Buffer | null)[]> {
+    const unknown = ids.filter((id) => !this.known.has(id));
+    const reading = this.reader.readIfPresent(unknown);
+    for (const [at, id] of unknown.entries()) {
+      const data = reading.then((objects) => objects[at]?.data ?? null);
+      this.known.set(id, data);
+    }
+    return Promise.all(ids.map((id) => this.known.get(id) ?? null));
+  }
+
+  async oneIfPresent(id: ObjectId): Promise<Buffer | null> {
+    return (await this.readIfPresent([id]))[0] ?? null;
+  }
+
+  add(data: Buffer, id: ObjectId): void {
+    this.known.set(id, data);
+    this.sink.addSmall('tree', data, id);
+  }
+}
+
+/** An entry, and where it ends in its tree's bytes. */
+export function findEntry(tree: Buffer, name: GitPath): (Entry & { end: number }) | undefined {
+  const [text, wanted] = [tree.toString('latin1'), ` ${latin1Of(name)}\0`];
+  let start = 0;
+  // The same bytes may also stand within another name or an id.
+  for (let found = text.indexOf(wanted); found >= 0; found = text.indexOf(wanted, found + 1)) {
+    const end = found + wanted.length + ID_BYTES;
+    for (let next = start; next <= found; next = text.indexOf('\0', start) + 1 + ID_BYTES) start = next;
+    if (text.indexOf(' ', start) === found) return { ...new TreeCursor(tree.subarray(start, end)).entry(), end };
+  }
+  return undefined;
+}
+
+/** A copy of `tree` with these entries put in, or taken out where they are null. */
+export function withEntries(tree: Buffer, changes: ReadonlyMap<GitPath, Entry | null>): Buffer {
+  const copy = Buffer.from(tree);
+  for (const [name, entry] of changes) {
+    // Each search is a pass over the tree.
+    const old = changes.size <= FEW_CHANGES ? findEntry(tree, name) : undefined;
+    if (!old || old.mode !== entry?.mode) return rebuilt(tree, changes);
+    copy.write(entry.id, old.end - ID_BYTES, ID_BYTES, 'hex');
+  }
+  return copy;
+}
+
+function rebuilt(tree: Buffer, changes: ReadonlyMap<GitPath, Entry | null>): Buffer {
+  const entries: TreeEntry[] = parseTree(tree).filter(({ name }) => !changes.has(name));
+  for (const [name, entry] of changes) if (entry) entries.push({ name, mode: entry.mode, id: entry.id });
+  return serializeTree(entries);
+}
