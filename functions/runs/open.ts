@@ -2,7 +2,6 @@ import type { FileChange } from '../../shared/diff/change.ts';
 import { diffTrees } from '../../shared/diff/diff-trees.ts';
 import { detectRenames } from '../../shared/diff/renames.ts';
 import { hasCode, RundiffError } from '../../shared/errors.ts';
-import type { StoredBundle } from '../../shared/format/log-entry.ts';
 import type { ObjectReader } from '../../shared/git/object.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { type ChangeList, changedAt, refTo, updateChangeList } from '../../shared/run/change-list.ts';
@@ -17,7 +16,7 @@ import { changeListKey, spanKey } from './derived-keys.ts';
 import { lightSteps } from './light-steps.ts';
 import { once, PlacedObjects, type Tier } from './placed-objects.ts';
 import { decodePlacements } from './placements.ts';
-import { type History, placeBundles, readIndex, tiersOf, updateIndex } from './repository-index.ts';
+import { type History, readIndex, tiersOf, updateIndex } from './repository-index.ts';
 import { Shelf } from './shelf.ts';
 
 // Nothing here writes: a cache that is missing, behind or damaged is made again in memory.
@@ -87,7 +86,7 @@ export async function openTaskDiff(services: Bucket, run: RunId, task: TaskRecor
   if (!to) throw new RundiffError('not_found', 'no_task_diff', 'that call has no task diff');
   const kept = steps ? undefined : await readShared<ChangedFile[]>(services.objects, spanKey(run, from, to));
   const objects = steps
-    ? await objectsIn(services, steps)
+    ? await new Shelf(services.objects).openLight(steps)
     : explained(storedObjects(services, run, { name, changed_at }, kept?.bytes));
   const files = kept?.record ?? (await detectRenames(objects, await diffTrees(objects, from.tree_sha, to.tree_sha)));
   return { from, to, files, objects };
@@ -103,15 +102,11 @@ export async function openSpan(
 ): Promise<OpenDiff> {
   const steps = lightSteps(repository, from, to);
   const named = { name: repository.name, changed_at: changedAt(timeline, repository) };
-  const objects = steps ? await objectsIn(services, steps) : await objectsFor(services, timeline.state.id, named);
+  const objects = steps
+    ? await new Shelf(services.objects).openLight(steps)
+    : await objectsFor(services, timeline.state.id, named);
   const files = await filesBetween(objects, from.tree_sha, to.tree_sha, twinsBetween(repository, from, to));
   return { from: refTo(from), to: refTo(to), files, objects };
-}
-
-/** Light steps come whole, in one wave, and are then read from memory. */
-async function objectsIn(services: Bucket, steps: StoredBundle[]): Promise<ObjectReader> {
-  const shelf = new Shelf(services.objects);
-  return shelf.reader(await placeBundles(shelf, steps));
 }
 
 async function fromLog(services: Bucket, run: RunId, name: string): Promise<History> {

@@ -41,7 +41,8 @@ export class PlacedObjects implements ObjectReader {
 
   private async readerOf(ids: readonly ObjectId[]): Promise<ObjectReader> {
     const readers = (await this.sourcesOf(ids)).map((source) => this.shelf.reader(source));
-    return layerReaders(...readers, this.shelf.reader(NO_PLACEMENTS));
+    const last = readers.pop() ?? this.shelf.reader(NO_PLACEMENTS);
+    return readers.length === 0 ? last : layerReaders(...readers, last);
   }
 
   private async sourcesOf(ids: readonly ObjectId[]): Promise<Placements[]> {

@@ -5,9 +5,13 @@ import { derivedKey } from '../../shared/format/keys.ts';
 import type { StoredBundle } from '../../shared/format/log-entry.ts';
 import { ByteCache } from '../../shared/git/byte-cache.ts';
 import { bufferSource } from '../../shared/git/byte-source.ts';
-import { type IndexedBundle, indexBundle } from '../../shared/git/index-bundle.ts';
+import { type IndexedBundle, type IndexOptions, indexBundle } from '../../shared/git/index-bundle.ts';
+import type { GitObject, ObjectReader } from '../../shared/git/object.ts';
 import { ObjectIndex } from '../../shared/git/object-index.ts';
 import { PackedObjects } from '../../shared/git/packed-objects.ts';
+import { layerReaders, MemoryObjects } from '../../shared/git/readers.ts';
+import type { ObjectId } from '../../shared/ids.ts';
+import { mapInWaves } from '../../shared/in-waves.ts';
 import { MiB } from '../../shared/limits.ts';
 import { damagedObject } from '../log/damage.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
@@ -44,14 +48,14 @@ export class Shelf {
   ) {}
 
   /** Reads and checks every byte. */
-  async inspect(bundle: StoredObject): Promise<IndexedBundle & { index: ObjectIndex }> {
+  async inspect(bundle: StoredObject, options: IndexOptions = {}): Promise<IndexedBundle & { index: ObjectIndex }> {
     this.budget.spendOnUpload(bundle.size);
     const source =
       bundle.size <= LIGHT_BYTES
         ? bufferSource(await this.fetchWhole(bundle))
         : { size: bundle.size, read: (offset: number, length: number) => this.readRange(bundle, offset, length) };
     const { left } = this.budget;
-    const indexed = await indexBundle(source, { maxInflatedBytes: left }).catch((error: unknown) => {
+    const indexed = await indexBundle(source, { ...options, maxInflatedBytes: left }).catch((error: unknown) => {
       throw left < Infinity && hasCode(error, 'limit_exceeded') ? new OverBudget() : error;
     });
     this.budget.spend(indexed.inflatedBytes);
@@ -61,11 +65,22 @@ export class Shelf {
     return { ...indexed, index };
   }
 
-  /** Of this bundle alone, which it calls number 0. */
+  /** Of this accepted bundle alone, which it calls number 0. */
   async index(bundle: AnyBundle): Promise<ObjectIndex> {
     const known = this.indexes.get(bundle.key) ?? (areLight([bundle]) ? undefined : await this.keptIndex(bundle));
     if (known) this.indexes.set(bundle.key, known);
-    return known ?? (await this.inspect(bundle)).index;
+    return known ?? (await this.inspect(bundle, { treesAreChecked: true })).index;
+  }
+
+  /** Accepted bundles that are light together. They come in one wave, and what indexing inflates is kept for reading. */
+  async openLight(bundles: readonly StoredBundle[]): Promise<ObjectReader> {
+    const inflated = new MemoryObjects();
+    const onObject = (id: ObjectId, { type, data }: GitObject): unknown => inflated.add(type, data, id);
+    const packed = await mapInWaves(bundles, async (bundle) => {
+      const { index } = await this.inspect(bundle, { onObject, treesAreChecked: true });
+      return this.reader({ index, bundles: [bundle] });
+    });
+    return layerReaders(inflated, ...packed, inflated);
   }
 
   async placements(bundle: AnyBundle): Promise<Placements> {

@@ -7,6 +7,7 @@ const POOL = { maxSockets: 256 };
 /** The SDK waits for ever by default. Three tries of this length fit in the 30 seconds that API Gateway allows. */
 export const AWS_CLIENT_SETTINGS = {
   maxAttempts: 3,
+  cacheMiddleware: true,
   requestHandler: { connectionTimeout: 2000, socketTimeout: 8000, httpAgent: POOL, httpsAgent: POOL },
 } as const;
 

@@ -13,8 +13,10 @@ import { checkTree } from './tree.ts';
 export interface IndexOptions {
   /** A budget below the limit `inflated_bundle_bytes`, for a caller with little time. */
   maxInflatedBytes?: number;
-  /** Sees each commit and tree as it is found. They are sound only once `indexBundle` has returned. */
+  /** Sees each object as it is found, except for large blobs. They are sound only once `indexBundle` has returned. */
   onObject?(id: ObjectId, object: GitObject): void;
+  /** For bytes whose trees were checked before. The caller compares the SHA-256. */
+  treesAreChecked?: boolean;
 }
 
 export interface IndexedBundle {
@@ -52,8 +54,8 @@ export async function indexBundle(source: ByteSource, options: IndexOptions = {}
     blocks,
     budget,
     inspect(id: ObjectId, type: ObjectType, data: Buffer): void {
-      if (type === 'tree') checkTree(data);
-      if (type === 'tree' || type === 'commit') options.onObject?.(id, { type, data });
+      if (type === 'tree' && !options.treesAreChecked) checkTree(data);
+      options.onObject?.(id, { type, data });
     },
   };
 

@@ -34,6 +34,16 @@ const NO_BASE = 0xffffffff;
 
 const recordStart = (number: number): number => HEADER_BYTES + number * RECORD_BYTES;
 
+/** The four bytes of `id` from byte `at`. */
+function wordOf(id: ObjectId, at: number): number {
+  let word = 0;
+  for (let digit = 2 * at; digit < 2 * at + 8; digit++) {
+    const code = id.charCodeAt(digit);
+    word = (word << 4) | ((code & 15) + 9 * (code >> 6));
+  }
+  return word >>> 0;
+}
+
 function checksum(bytes: Buffer): Buffer {
   return createHash('sha256').update(bytes.subarray(0, -CHECKSUM_BYTES)).digest();
 }
@@ -132,16 +142,16 @@ export class ObjectIndex {
 
   find(id: ObjectId): IndexRecord | undefined {
     const number = this.numberOf(id);
-    return number === undefined ? undefined : this.record(number);
+    return number === undefined ? undefined : this.record(number, id);
   }
 
-  record(number: number): IndexRecord {
+  record(number: number, id?: ObjectId): IndexRecord {
     if (number >= this.count) throw damaged('an object index names a record that it lacks');
     const { bytes } = this;
     const at = recordStart(number);
     const base = bytes.readUInt32BE(at + FIELD.base);
     return {
-      id: this.idAt(number),
+      id: id ?? this.idAt(number),
       bundle: bytes.readUInt32BE(at + FIELD.bundle),
       offset: bytes.readUIntBE(at + FIELD.offset, OFFSET_BYTES),
       length: bytes.readUInt32BE(at + FIELD.length),
@@ -165,15 +175,18 @@ export class ObjectIndex {
     return this.bytes.toString('hex', recordStart(number), recordStart(number) + ID_BYTES) as ObjectId;
   }
 
+  /** The first record of `id`. Its digits are compared where they stand, since a large diff asks many thousands of times. */
   private numberOf(id: ObjectId): number | undefined {
-    const prefix = Number.parseInt(id.slice(0, 8), 16);
+    const prefix = wordOf(id, 0);
     let found: number | undefined;
     for (let low = 0, high = this.count; low < high; ) {
       const middle = (low + high) >>> 1;
-      const own = this.view.getUint32(recordStart(middle));
-      const ownId = own === prefix ? this.idAt(middle) : undefined;
-      if (ownId === id) found = middle;
-      if (ownId ? ownId < id : own < prefix) low = middle + 1;
+      let order = this.view.getUint32(recordStart(middle)) - prefix;
+      for (let at = 4; order === 0 && at < ID_BYTES; at += 4) {
+        order = this.view.getUint32(recordStart(middle) + at) - wordOf(id, at);
+      }
+      if (order === 0) found = middle;
+      if (order < 0) low = middle + 1;
       else high = middle;
     }
     return found;

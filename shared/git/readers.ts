@@ -17,8 +17,7 @@ export class MemoryObjects implements ListedReader {
     for (const { type, data } of objects) this.add(type, data);
   }
 
-  add(type: ObjectType, data: Buffer): ObjectId {
-    const id = objectId(type, data);
+  add(type: ObjectType, data: Buffer, id: ObjectId = objectId(type, data)): ObjectId {
     this.objects.set(id, { type, data });
     return id;
   }

@@ -1,7 +1,7 @@
 import type { ObjectId } from '../ids.ts';
 import { checkLimit } from '../limits.ts';
 import { damaged } from './damage.ts';
-import { comparePaths, type GitPath, latin1Of, pathFromBytes } from './path.ts';
+import { type GitPath, latin1Of, pathFromBytes } from './path.ts';
 
 /** Modes as `git ls-tree` prints them. */
 export const MODE = {
@@ -96,7 +96,13 @@ export class TreeCursor {
   }
 
   name(): GitPath {
-    return pathFromBytes(this.data.subarray(this.nameStart, this.nameEnd));
+    const name = this.data.toString('utf8', this.nameStart, this.nameEnd) as GitPath;
+    return name.includes('\ufffd') ? pathFromBytes(this.data.subarray(this.nameStart, this.nameEnd)) : name;
+  }
+
+  /** The name's bytes, out of the whole tree as Latin-1. */
+  nameIn(text: string): string {
+    return text.slice(this.nameStart, this.nameEnd);
   }
 
   entry(): Entry {
@@ -171,15 +177,18 @@ export function serializeTree(entries: readonly TreeEntry[]): Buffer {
 
 /** Refuses a tree that is out of order, names something twice, or holds a name that could escape a checkout. */
 export function checkTree(data: Buffer): void {
+  // One character to a byte, so that names are cut out of it and compared in git's order with no call into Node.
+  const text = data.toString('latin1');
   const names = new Set<string>();
   let previous = '';
   for (const cursor = new TreeCursor(data); !cursor.done; cursor.advance()) {
-    const name = cursor.name();
+    const name = cursor.nameIn(text);
     const key = sortName(name, cursor.mode);
     if (!isValidName(name)) throw damaged('a tree holds a name that is empty, ".", "..", ".git" or has a slash');
-    if (names.has(name)) throw damaged('a tree holds one name twice');
-    if (comparePaths(previous, key) > 0) throw damaged('a tree is out of order');
-    checkLimit('tree_entries', names.add(name).size);
+    const count = names.size;
+    if (names.add(name).size === count) throw damaged('a tree holds one name twice');
+    if (previous > key) throw damaged('a tree is out of order');
     previous = key;
+    checkLimit('tree_entries', names.size);
   }
 }

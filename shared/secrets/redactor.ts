@@ -27,19 +27,25 @@ export function createRedactor(registered: readonly Secret[]): Redactor {
 function shapeSpans(data: Buffer): Span[] {
   const spans: Span[] = [];
   for (let offset = 0; offset < data.length; offset += WINDOW) {
-    const text = data.toString('latin1', offset, offset + WINDOW + WINDOW_OVERLAP);
-    for (const found of credentialsIn(text)) spans.push(spanOf(found, offset, 1));
-    // UTF-16, in either byte order: every second byte, from the first that is not zero.
-    const wideStart = /^(?:\xff\xfe|\xfe\xff\0)/.exec(data.toString('latin1', 0, 3))?.[0].length;
+    const window = data.length > WINDOW ? data.subarray(offset, offset + WINDOW + WINDOW_OVERLAP) : data;
+    for (const found of credentialsIn(window)) spans.push(spanOf(found, offset, 1));
+    const wideStart = wideTextStart(data);
     if (wideStart === undefined) continue;
-    const narrow = text.slice(wideStart).replace(/(.).?/gs, '$1');
+    const narrow = Buffer.from(window.toString('latin1', wideStart).replace(/(.).?/gs, '$1'), 'latin1');
     for (const found of credentialsIn(narrow)) spans.push(spanOf(found, offset + wideStart, 2));
   }
   return spans;
 }
 
-function credentialsIn(text: string): Credential[] {
-  return tokensIn(text).concat(privateKeysIn(text));
+/** UTF-16, in either byte order, is every second byte from the first that is not zero. */
+function wideTextStart(data: Buffer): number | undefined {
+  if (data[0] === 0xff && data[1] === 0xfe) return 2;
+  return data[0] === 0xfe && data[1] === 0xff && data[2] === 0 ? 3 : undefined;
+}
+
+function credentialsIn(bytes: Buffer): Credential[] {
+  const text = bytes.toString('latin1');
+  return tokensIn(bytes, text).concat(privateKeysIn(text));
 }
 
 function spanOf({ kind, start, end }: Credential, offset: number, width: 1 | 2): Span {

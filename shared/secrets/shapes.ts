@@ -1,3 +1,5 @@
+import { Openings } from './openings.ts';
+
 /** Where a credential lies in a text. */
 export interface Credential {
   readonly kind: string;
@@ -107,7 +109,8 @@ const SHAPES: readonly Shape[] = [
   ['age-key', 'AGE-SECRET-KEY-1', /[A-Z0-9]{58}/],
 ];
 
-const PREFIXES = new RegExp(SHAPES.map(([, prefix]) => prefix).join('|'), 'g');
+const PREFIXES = new RegExp(SHAPES.map(([, prefix]) => prefix).join('|'), 'y');
+let openings: Openings | undefined;
 const MATCHERS = SHAPES.map(([kind, prefix, rest, prefixIs]) => ({
   kind,
   isLabelled: prefixIs === 'label',
@@ -123,35 +126,40 @@ const MIN_RUN = 20;
 const LABEL_REACH = 48;
 const TOKEN_CHARACTERS = Uint8Array.from({ length: 256 }, (_, code) => +/[\w+/=.~-]/.test(String.fromCharCode(code)));
 
-/** The vendors' tokens in `text`, which holds one character per byte. */
-export function tokensIn(text: string): Credential[] {
+/** The vendors' tokens in `bytes`, which `text` holds one to a character. */
+export function tokensIn(bytes: Uint8Array, text: string): Credential[] {
   const found: Credential[] = [];
-  let searched = 0;
-  for (let start = nextRun(text, 0), end = start; start < text.length; start = nextRun(text, end)) {
-    for (end = start + MIN_RUN; end < text.length && TOKEN_CHARACTERS[text.charCodeAt(end)]; ) end++;
-    const from = Math.max(searched, start - LABEL_REACH);
-    const stretch = text.slice(from, end);
-    PREFIXES.lastIndex = 0;
-    for (let hit = PREFIXES.exec(stretch); hit; hit = PREFIXES.exec(stretch)) {
-      const tokens = tokensAt(text, from + hit.index, hit[0]);
+  for (let start = nextRun(bytes, 0), end = 0; start < bytes.length; start = nextRun(bytes, end)) {
+    const from = Math.max(end, start - LABEL_REACH);
+    end = runEnd(bytes, start + MIN_RUN);
+    openings ??= new Openings(SHAPES.map(([, prefix]) => prefix));
+    for (let at = openings.next(bytes, from, end); at < end; ) {
+      PREFIXES.lastIndex = at;
+      const prefix = PREFIXES.exec(text)?.[0];
+      const tokens = prefix ? tokensAt(text, at, prefix) : [];
       found.push(...tokens);
-      PREFIXES.lastIndex = Math.max(hit.index + 1, ...tokens.map((token) => token.end - from));
+      at = openings.next(bytes, Math.max(at + 1, ...tokens.map((token) => token.end)), end);
     }
-    searched = end;
   }
   return found;
 }
 
 /** Looks at each possible run from its far end, so that one other character skips the whole of it. */
-function nextRun(text: string, from: number): number {
-  for (let start = from, checked = from; start + MIN_RUN <= text.length; ) {
+function nextRun(bytes: Uint8Array, from: number): number {
+  for (let start = from, checked = from; start + MIN_RUN <= bytes.length; ) {
     let at = start + MIN_RUN - 1;
-    while (at >= checked && TOKEN_CHARACTERS[text.charCodeAt(at)]) at--;
+    while (at >= checked && TOKEN_CHARACTERS[bytes[at] as number]) at--;
     if (at < checked) return start;
     checked = start + MIN_RUN;
     start = at + 1;
   }
-  return text.length;
+  return bytes.length;
+}
+
+function runEnd(bytes: Uint8Array, from: number): number {
+  let end = from;
+  while (end < bytes.length && TOKEN_CHARACTERS[bytes[end] as number]) end++;
+  return end;
 }
 
 function matchersFor(found: string): typeof MATCHERS {
