@@ -2,6 +2,7 @@ import type { Settings } from '../shared/deployment.ts';
 import type { Log } from './http/log.ts';
 import type { Jobs } from './jobs/jobs.ts';
 import type { Signer } from './keys/signer.ts';
+import type { RunRow } from './runs/rows.ts';
 import type { Cipher } from './secrets/cipher.ts';
 import type { VersionRow } from './secrets/rows.ts';
 import type { ObjectStore } from './storage/object-store.ts';
@@ -14,7 +15,7 @@ export interface Clock {
 export const systemClock: Clock = { now: () => new Date() };
 
 /**
- * All that the logic may touch. Each request gets its own copy, with its own `log` and `secretsVersion`,
+ * All that the logic may touch. Each request gets its own copy, with its own `log` and rows,
  * so key a cache that should outlive a request by `table` or `objects`.
  */
 export interface Services {
@@ -32,4 +33,6 @@ export interface Services {
   adminTokenHash(): Promise<string>;
   /** The registered secrets' version, read together with this request's token. Null if the table has none. */
   secretsVersion?: VersionRow | null;
+  /** The row of the run that a GET names, read in the same round trip. */
+  runRow?: RunRow;
 }

@@ -24,30 +24,34 @@ const common = {
   logLevel: 'warning',
 };
 
-/** The OpenAPI generator takes zod as one object, which would put its messages in every language in each cold start. */
-const zodInEnglish = {
-  name: 'zod-in-english',
-  setup: ({ onLoad }) =>
-    onLoad({ filter: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({
-      contents: "export { default as en } from './en.js';",
-    })),
-};
-
-/** API Gateway sends these to the ingest function, and everything else to the read function. */
-async function ingestRoutes() {
+/** The routes, and their OpenAPI document but for its address. */
+async function describeApi() {
   const scratch = await mkdtemp(join(tmpdir(), 'rundiff-routes-'));
   try {
     const outfile = join(scratch, 'app.mjs');
-    await build({ ...common, entryPoints: ['functions/app.ts'], outfile });
-    const { ROUTES } = await import(pathToFileURL(outfile));
-    return ROUTES.filter(({ servedBy }) => servedBy === 'ingest').map(({ method, path }) => ({ method, path }));
+    const contents = "export { ROUTES } from './app.ts'; export { openApiDocument } from './http/openapi.ts';";
+    await build({ ...common, stdin: { contents, resolveDir: join(root, 'functions') }, outfile });
+    const { ROUTES, openApiDocument } = await import(pathToFileURL(outfile));
+    return { routes: ROUTES, document: openApiDocument(ROUTES, '') };
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }
 }
 
-const [routes, ...results] = await Promise.all([
-  ingestRoutes(),
+const api = describeApi();
+
+/** The generator takes zod as one object, which would put all of zod in each cold start. So it runs here instead. */
+const readyMadeOpenApi = {
+  name: 'ready-made-openapi',
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /functions[\\/]http[\\/]openapi\.ts$/ }, async () => ({
+      contents: `const document = ${JSON.stringify((await api).document)};
+        export const openApiDocument = (_routes, url) => ({ ...document, servers: [{ url }] });`,
+    })),
+};
+
+const [{ routes }, ...results] = await Promise.all([
+  api,
   build({
     ...common,
     entryPoints: ['read', 'ingest', 'verify', 'sweep'].map((name) => `functions/lambda/${name}.ts`),
@@ -55,7 +59,7 @@ const [routes, ...results] = await Promise.all([
     outExtension: { '.js': '.mjs' },
     chunkNames: 'part-[name]-[hash]',
     splitting: true,
-    plugins: [zodInEnglish],
+    plugins: [readyMadeOpenApi],
     write: false,
     // Names stay, for the stack frames in the log.
     minifySyntax: true,
@@ -72,7 +76,11 @@ const [routes, ...results] = await Promise.all([
   }),
 ]);
 const files = new Map(results.flatMap(({ outputFiles }) => outputFiles.map(({ path, text }) => [path, text])));
-files.set(join(functions, 'ingest-routes.json'), `${JSON.stringify(routes, null, 2)}\n`);
+// API Gateway sends these to the ingest function, and everything else to the read function.
+const ingestRoutes = routes
+  .filter(({ servedBy }) => servedBy === 'ingest')
+  .map(({ method, path }) => ({ method, path }));
+files.set(join(functions, 'ingest-routes.json'), `${JSON.stringify(ingestRoutes, null, 2)}\n`);
 files.set(join(functions, 'page.json'), await buildPage());
 
 // Each file is replaced in one step, so a synth that runs meanwhile never copies half of one.

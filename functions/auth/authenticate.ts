@@ -1,4 +1,6 @@
 import { RundiffError } from '../../shared/errors.ts';
+import type { RunId } from '../../shared/ids.ts';
+import { type RunRow, runKey } from '../runs/rows.ts';
 import { VERSION_KEY, type VersionRow } from '../secrets/rows.ts';
 import type { Services } from '../services.ts';
 import { isJwt, principalOfJwt } from './federation.ts';
@@ -15,20 +17,26 @@ async function identify(services: Services, token: string, row: TokenRow | undef
   throw new RundiffError('unauthenticated', 'bad_token', message);
 }
 
-/** One round trip reads both the token and the secrets' version, which whatever is redacted needs next. */
+interface Needs {
+  withSecrets: boolean;
+  /** A run that the request is about to read. */
+  run?: RunId | undefined;
+}
+
+/** One round trip reads the token and what a reader needs next: the secrets' version, and the run's row. */
 export async function authenticate(
   services: Services,
   authorization: string | undefined,
-  { withSecrets } = { withSecrets: true },
-): Promise<{ principal: Principal; secretsVersion?: VersionRow | null }> {
+  { withSecrets, run }: Needs = { withSecrets: true },
+): Promise<{ principal: Principal } & Pick<Services, 'secretsVersion' | 'runRow'>> {
   const token = /^Bearer +(\S+) *$/i.exec(authorization ?? '')?.[1];
   if (token === undefined) {
     const message = 'This needs a token. Set RUNDIFF_TOKEN, or send the header "Authorization: Bearer <token>".';
     throw new RundiffError('unauthenticated', 'missing_token', message);
   }
-  const tokenKey = keyOfToken(token);
-  const keys = [...(tokenKey ? [tokenKey] : []), ...(withSecrets ? [VERSION_KEY] : [])];
-  const rows = await services.table.getMany<VersionRow & TokenRow>(keys);
-  const principal = await identify(services, token, tokenKey ? rows[0] : undefined);
-  return withSecrets ? { principal, secretsVersion: rows.at(-1) ?? null } : { principal };
+  const keys = [keyOfToken(token), withSecrets && VERSION_KEY, run && runKey(run)];
+  const rows = await services.table.getMany<TokenRow & VersionRow & RunRow>(keys.filter((key) => !!key));
+  const [tokenRow, version = null, runRow] = keys.map((key) => (key ? rows.shift() : undefined));
+  const principal = await identify(services, token, tokenRow);
+  return { principal, runRow, ...(withSecrets && { secretsVersion: version }) };
 }

@@ -1,4 +1,5 @@
 import type { Context } from 'hono';
+import { isValidId, type RunId } from '../../shared/ids.ts';
 import { recordingAccess } from '../audit/access-log.ts';
 import { authenticate } from '../auth/authenticate.ts';
 import { type Principal, requireRun, requireScope } from '../auth/principal.ts';
@@ -14,18 +15,17 @@ export interface RequestState {
 /** Who is asking comes first, so that a caller with no right to a route learns nothing from its validation. */
 async function admit(route: Route, context: Context<RequestState>): Promise<void> {
   if (route.scope === 'public') return;
-  // Uploads are most of the traffic and redact nothing, so they leave the one row of the secrets' version alone.
-  const needs = { withSecrets: route.scope !== 'upload' };
-  const { principal, secretsVersion } = await authenticate(
-    context.var.services,
-    context.req.header('authorization'),
-    needs,
-  );
-  context.set('principal', principal);
-  context.set('services', { ...context.var.services, secretsVersion });
-  if (route.scope !== 'any') requireScope(principal, ...[route.scope].flat());
   const runParameter = /^\/api\/runs\/\{(\w+)\}/.exec(route.path)?.[1];
-  if (runParameter) requireRun(principal, context.req.param(runParameter) ?? '');
+  const run = runParameter && (context.req.param(runParameter) ?? '');
+  // Uploads are most of the traffic and redact nothing, so they leave the one row of the secrets' version alone.
+  const withSecrets = route.scope !== 'upload';
+  const readsRun = withSecrets && route.method === 'get' && run !== undefined && isValidId(run);
+  const needs = { withSecrets, run: readsRun ? (run as RunId) : undefined };
+  const { principal, ...rows } = await authenticate(context.var.services, context.req.header('authorization'), needs);
+  context.set('principal', principal);
+  context.set('services', { ...context.var.services, ...rows });
+  if (route.scope !== 'any') requireScope(principal, ...[route.scope].flat());
+  if (run !== undefined) requireRun(principal, run);
 }
 
 async function present(route: Route, request: Request, answer: unknown): Promise<Response> {

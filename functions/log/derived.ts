@@ -17,7 +17,8 @@ export interface Fetched<T> {
 }
 
 const WORTH_SHARING_BYTES = 16 * KiB;
-let lastShared: { key: string; stored: Buffer; value: Promise<unknown> } | undefined;
+const TRUSTED_MS = 10_000;
+const lastShared = new WeakMap<ObjectStore, { key: string; stored: Buffer; value: Promise<unknown>; at: number }>();
 
 const compress = promisify(gzip);
 const decompress = promisify(gunzip);
@@ -28,15 +29,24 @@ export async function readDerived<T>(objects: ObjectStore, key: string): Promise
 }
 
 /**
- * For what is read page after page. The last large one is fetched each time and decoded only when its bytes differ, so
- * callers share the value and must not change it.
+ * For what is read page after page. The last large one is decoded again only when its bytes differ, so callers share the
+ * value and must not change it. Nor is it fetched again, for a few seconds, by a caller who says that it `willDo`.
  */
-export async function readShared<T>(objects: ObjectStore, key: string): Promise<Derived<T> | undefined> {
+export async function readShared<T>(
+  objects: ObjectStore,
+  key: string,
+  willDo?: (record: T) => boolean,
+): Promise<Derived<T> | undefined> {
+  const last = lastShared.get(objects);
+  const kept = last?.key === key ? (last.value as Promise<Derived<T> | undefined>) : undefined;
+  const recent = willDo && last && performance.now() - last.at < TRUSTED_MS ? await kept : undefined;
+  if (recent && willDo?.(recent.record)) return recent;
+
   const stored = (await objects.get(key))?.bytes;
   if (!stored || stored.length < WORTH_SHARING_BYTES) return stored && decode<T>(key, stored);
-  if (lastShared?.key !== key || !lastShared.stored.equals(stored))
-    lastShared = { key, stored, value: decode(key, stored) };
-  return lastShared.value as Promise<Derived<T> | undefined>;
+  const value = kept && last?.stored.equals(stored) ? kept : decode<T>(key, stored);
+  lastShared.set(objects, { key, stored, value, at: performance.now() });
+  return value;
 }
 
 async function decode<T>(key: string, stored: Buffer): Promise<Derived<T> | undefined> {

@@ -66,7 +66,7 @@ export async function openChange(view: RunView, record: RepositoryRecord, ends: 
     throw new RundiffError('over_limit', 'limit_exceeded', message);
   }
   if (idOf(record, from) === record.start.id && idOf(record, to) === record.end.id) {
-    const list = await openRunDiff(view.services, view.record.id, record);
+    const list = await openRunDiff(view.services, view.record.id, record, { from, to });
     // The list may be newer than the record, which will do only for a caller who named no id.
     if ([list.from.id, 'start'].includes(from) && [list.to.id, 'end'].includes(to)) {
       const behind = to === 'end' ? list.behind : null;

@@ -30,6 +30,8 @@ export interface OpenDiff<File extends FileChange = ChangedFile> {
 
 type Bucket = Pick<Services, 'objects'>;
 type Named = Pick<RepositoryRecord, 'name' | 'changed_at'>;
+/** The checkpoints that the caller asked for. Where both are ids, no newer list can say anything else. */
+type Pinned = { from: string; to: string };
 
 /** Reads anything in a repository. */
 export async function objectsFor(services: Bucket, run: RunId, repository: Named): Promise<ObjectReader> {
@@ -52,8 +54,11 @@ async function openChanges(
   services: Bucket,
   run: RunId,
   { name, changed_at }: Named,
+  pinned?: Pinned,
 ): Promise<{ list: ChangeList; objects: ObjectReader }> {
-  const value = await readShared<ChangeList>(services.objects, changeListKey(run, name));
+  const isPinned = (list: ChangeList): boolean =>
+    list.changed_at >= changed_at && list.from.id === pinned?.from && list.to.id === pinned.to;
+  const value = await readShared(services.objects, changeListKey(run, name), isPinned);
   const cached = value?.record;
   if (cached && cached.changed_at >= changed_at && cached.behind !== 'corrupt_bundle') {
     return {
@@ -71,8 +76,13 @@ export async function loadChanges(services: Bucket, run: RunId, named: Named): P
   return (await openChanges(services, run, named)).list;
 }
 
-export async function openRunDiff(services: Bucket, run: RunId, named: Named): Promise<ChangeList & OpenDiff> {
-  const { list, objects } = await openChanges(services, run, named);
+export async function openRunDiff(
+  services: Bucket,
+  run: RunId,
+  named: Named,
+  pinned?: Pinned,
+): Promise<ChangeList & OpenDiff> {
+  const { list, objects } = await openChanges(services, run, named, pinned);
   if (list.behind === 'corrupt_bundle') {
     const message = `A stored bundle of the run ${run} is damaged. \`rundiff verify ${run}\` names it.`;
     throw new RundiffError('corrupt', 'corrupt_bundle', message);

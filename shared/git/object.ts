@@ -1,5 +1,6 @@
-import { createHash } from 'node:crypto';
+import crypto from 'node:crypto';
 import type { ObjectId } from '../ids.ts';
+import { KiB } from '../limits.ts';
 
 export type ObjectType = 'commit' | 'tree' | 'blob' | 'tag';
 
@@ -21,6 +22,16 @@ export interface ObjectReader {
 
 export const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904' as ObjectId;
 
+/** Copying this much costs less than making a hash object. */
+const scratch = Buffer.allocUnsafeSlow(32 * KiB);
+const HEADER_ROOM = 16;
+
 export function objectId(type: ObjectType, data: Uint8Array): ObjectId {
-  return createHash('sha1').update(`${type} ${data.length}\0`).update(data).digest('hex') as ObjectId;
+  const header = `${type} ${data.length}\0`;
+  // `hash` came with Node 20.12.
+  if (!crypto.hash || data.length > scratch.length - HEADER_ROOM) {
+    return crypto.createHash('sha1').update(header).update(data).digest('hex') as ObjectId;
+  }
+  scratch.set(data, scratch.write(header, 'latin1'));
+  return crypto.hash('sha1', scratch.subarray(0, header.length + data.length)) as ObjectId;
 }

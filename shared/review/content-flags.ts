@@ -1,5 +1,5 @@
 import { isBinary } from '../diff/content.ts';
-import { ORDINARY_USES } from './ordinary-uses.ts';
+import { ordinaryUses } from './ordinary-uses.ts';
 import type { ContentFlag } from './vocabulary.ts';
 
 const SUSPECTS: Partial<Record<ContentFlag, RegExp>> = {
@@ -28,6 +28,6 @@ export function contentFlags(before: Buffer | null, after: Buffer | null): Conte
       kept.set(line, left - 1);
       return left <= 0;
     })
-    .map((line) => line.replace(ORDINARY_USES, ''));
+    .map((line) => line.replace(ordinaryUses(), ''));
   return (Object.keys(SUSPECTS) as ContentFlag[]).filter((flag) => added.some((line) => SUSPECTS[flag]?.test(line)));
 }

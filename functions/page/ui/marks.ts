@@ -1,4 +1,4 @@
-import { ORDINARY_USES } from '../../../shared/review/ordinary-uses.ts';
+import { ordinaryUses } from '../../../shared/review/ordinary-uses.ts';
 
 /** A stretch of text that is drawn in its own way: a character that would not show, or a redaction marker. */
 export interface Mark {
@@ -11,7 +11,7 @@ const MARKED = /\[REDACTED:[\w.~:-]+\]|(?!\t)[\p{Cc}\p{Zl}\p{Zp}\p{Default_Ignor
 
 export function marksIn(text: string): Mark[] {
   if (text.search(MARKED) < 0) return [];
-  return [...text.replace(ORDINARY_USES, (use) => ' '.repeat(use.length)).matchAll(MARKED)].map(
+  return [...text.replace(ordinaryUses(), (use) => ' '.repeat(use.length)).matchAll(MARKED)].map(
     ({ 0: found, index }) => ({
       start: index,
       end: index + found.length,
