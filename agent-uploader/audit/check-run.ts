@@ -46,11 +46,8 @@ export async function checkTrees(
     problem: `has an incomplete tree in ${leg.first.repository}: ${lack}`,
   });
   try {
-    for await (const { id, type } of reachableObjects(
-      objects,
-      leg.checkpoints.map(({ tree_sha }) => tree_sha),
-      seen,
-    )) {
+    const trees = leg.checkpoints.map(({ tree_sha }) => tree_sha);
+    for (const { id, type } of await reachableObjects(objects, trees, seen)) {
       if (type === 'blob' && objects.index.find(id)?.type !== 'blob') return incomplete(`the blob ${id} is missing`);
     }
     return undefined;

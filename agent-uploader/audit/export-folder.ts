@@ -146,7 +146,7 @@ export class ExportFolder {
     const ids = [...new Set(commits.values())].filter((commit) => !shelf.seen.has(commit));
     for (const commit of ids) shelf.seen.add(commit);
     const trees = leg.checkpoints.map(({ tree_sha }) => tree_sha);
-    for await (const { id } of reachableObjects(source, trees, shelf.seen)) ids.push(id);
+    for (const { id } of await reachableObjects(source, trees, shelf.seen)) ids.push(id);
     // Naming the bundle before it makes git say so when they are fetched out of order.
     const header = { prerequisites: shelf.tip ? [shelf.tip] : [], refs: refsOf(run.timeline, repository, commits) };
     const name = `${folder}/${String(++shelf.count).padStart(6, '0')}-${run.state.id}.bundle`;

@@ -89,8 +89,8 @@ export class Service implements BaseCatalog {
       const { status } = await this.call<Acceptance>(this.route(what), 'status', { body });
       if (status === 'stored') break;
       onVerifying();
-      // A verdict is heard at most a tenth later than it was reached.
-      const pause = Math.min(Math.max((performance.now() - since) / 10, FIRST_POLL_MS), LONGEST_POLL_MS);
+      // A verdict is heard at most a twentieth later than it was reached.
+      const pause = Math.min(Math.max((performance.now() - since) / 20, FIRST_POLL_MS), LONGEST_POLL_MS);
       await sleep(pause, undefined, { signal: this.connection.signal });
     }
     this.headway++;

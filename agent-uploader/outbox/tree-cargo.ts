@@ -1,7 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { EMPTY_TREE } from '../../shared/git/object.ts';
-import { reachableObjects } from '../../shared/git/walk-tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import type { PublishedObjects } from '../publish/objects.ts';
 import type { LegState } from '../publish/state.ts';
@@ -28,12 +27,6 @@ interface Footing {
   holds(id: ObjectId): boolean;
 }
 
-async function idsUnder({ objects }: Job, tree: ObjectId): Promise<ObjectId[]> {
-  const ids: ObjectId[] = [];
-  for await (const { id } of reachableObjects(objects.reader, [tree])) ids.push(id);
-  return ids;
-}
-
 /** The day alone, so that machines which race mostly make the same bytes, unless those bytes were refused. */
 function baseDate({ closed }: BaseCatalog): Date {
   const now = new Date();
@@ -47,7 +40,7 @@ async function findFooting(job: Job, firstIds: ObjectId[]): Promise<Footing | nu
   const removals = first.unshared.map((path) => ({ path, entry: null }));
   const tree = await objects.editTree(first.tree, removals);
   if (tree === EMPTY_TREE) return null;
-  const ids = tree === first.tree ? firstIds : await idsUnder(job, tree);
+  const ids = tree === first.tree ? firstIds : await objects.idsUnder(tree);
   const own = new Set(ids);
   // Bytes that a shared path holds too, such as an empty file's, give nothing away.
   const forbidden = leg.withheld.filter((id) => !own.has(id));
@@ -61,7 +54,7 @@ async function findFooting(job: Job, firstIds: ObjectId[]): Promise<Footing | nu
 }
 
 async function makePlan(job: Job): Promise<Plan> {
-  const all = await idsUnder(job, job.first.tree);
+  const all = await job.objects.idsUnder(job.first.tree);
   const footing = await findFooting(job, all);
   const ids = footing ? all.filter((id) => !footing.holds(id)) : all;
   const contents = { commit: job.first.commit, prerequisite: footing?.commit ?? null, ids };

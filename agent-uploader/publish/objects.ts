@@ -5,7 +5,7 @@ import type { GitObject } from '../../shared/git/object.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { MiB } from '../../shared/limits.ts';
 import { privateGit } from '../git/private.ts';
-import { CloneReader, SMALL_WINDOWS } from '../git/reader.ts';
+import { CloneReader, missingObject, SMALL_WINDOWS } from '../git/reader.ts';
 import type { Git } from '../git/runner.ts';
 import { ObjectWriter } from '../git/writer.ts';
 import type { Run } from '../state/run.ts';
@@ -49,6 +49,14 @@ export class PublishedObjects {
 
   async has(id: ObjectId): Promise<boolean> {
     return (await this.reader.absent([id])).size === 0;
+  }
+
+  /** Each tree and blob that `tree` reaches, itself included. Git lists a whole tree several times faster than a walk here. */
+  async idsUnder(tree: ObjectId): Promise<ObjectId[]> {
+    const list = ['rev-list', '--objects', '--no-object-names', '--ignore-missing', '--missing=print', tree];
+    const ids = (await this.git.text(list)).split('\n');
+    const lacking = ids[0] === '' ? tree : ids.find((id) => id.startsWith('?'))?.slice(1);
+    return lacking ? missingObject(lacking as ObjectId) : (ids as ObjectId[]);
   }
 
   writeBlob(data: Buffer): Promise<ObjectId> {

@@ -65,20 +65,35 @@ export class Frontier {
     if (this.high < right - top) reach[++this.high + 1 + zero] = UNREACHED;
     else this.high--;
 
-    let sawLongRun = false;
-    let lower = reach[this.low + zero - 1] as number;
-    for (let k = this.low, high = this.high; k <= high; k += 2) {
-      const higher = reach[k + zero + 1] as number;
-      // The larger of lower + 1 and higher, with no branch: on unrelated lines it cannot be predicted.
-      const lead = lower + 1 - higher;
-      const from = higher + (lead & ~(lead >> 31));
-      let x = from;
+    this.sawLongRun = false;
+    for (let k = this.editUntilMatch(this.low); k <= this.high; k = this.editUntilMatch(k + 2)) {
+      const from = reach[k + zero] as number;
+      let x = from + 1;
       while (x < right && x - k < bottom && old[x] === now[x - k]) x++;
-      if (x - from > LONG_RUN) sawLongRun = true;
+      if (x - from > LONG_RUN) this.sawLongRun = true;
       reach[k + zero] = x;
+    }
+  }
+
+  /**
+   * Moves on by one edit along every second diagonal from `first`, and stops at the first that then has equal lines. A
+   * hard diff spends most of its time here, and V8 makes this loop a third quicker with no other loop inside it.
+   */
+  private editUntilMatch(first: number): number {
+    const { old, now, reach, zero, high } = this;
+    const { right, bottom } = this.box;
+    let k = first;
+    for (let lower = reach[k + zero - 1] as number; k <= high; k = (k + 2) | 0) {
+      const higher = reach[(k + zero + 1) | 0] as number;
+      // The larger of lower + 1 and higher, with no branch: on unrelated lines it cannot be predicted.
+      const lead = (lower + 1 - higher) | 0;
+      const x = (higher + (lead & ~(lead >> 31))) | 0;
+      const y = (x - k) | 0;
+      reach[(k + zero) | 0] = x;
+      if (x < right && y < bottom && old[x] === now[y]) break;
       lower = higher;
     }
-    this.sawLongRun = sawLongRun;
+    return k;
   }
 
   /** The first point at which this frontier has met or passed the opposite one. */

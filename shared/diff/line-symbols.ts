@@ -38,10 +38,10 @@ class Text {
   readonly starts: Int32Array;
 
   constructor(
-    { data, starts }: Lines,
+    { view, starts }: Lines,
     readonly first: number,
   ) {
-    this.view = new DataView(data.buffer, data.byteOffset, data.length);
+    this.view = view;
     this.starts = starts;
   }
 

@@ -15,19 +15,34 @@ export function countLines(data: Buffer): number {
   return count;
 }
 
+/** Where the next newline is, or `end`. It reads four bytes at a time. */
+function nextNewline(view: DataView, from: number, end: number): number {
+  let at = from;
+  for (const last = end - 4; at <= last; at = (at + 4) | 0) {
+    const zeroed = view.getInt32(at, true) ^ 0x0a0a0a0a;
+    const found = ((zeroed - 0x01010101) | 0) & ~zeroed & 0x80808080;
+    if (found !== 0) return at + ((31 - Math.clz32(found & -found)) >> 3);
+  }
+  while (at < end && view.getUint8(at) !== NEWLINE) at++;
+  return at;
+}
+
 /** A file and where its lines start. Lines are numbered from 0 and include their newline. */
 export class Lines {
   readonly count: number;
   /** One more than there are lines: the last is the file's length. */
   readonly starts: Int32Array;
+  readonly view: DataView;
 
   constructor(readonly data: Buffer) {
-    let starts = int32s(16 + (data.length >> 4));
+    const { length } = data;
+    this.view = new DataView(data.buffer, data.byteOffset, length);
+    let starts = int32s(16 + (length >> 4));
     let count = 0;
-    for (let at = 0, end = data.length; at < end; ) {
-      while (at < end && data[at++] !== NEWLINE);
+    for (let at = 0; at < length; ) {
+      at = Math.min(nextNewline(this.view, at, length) + 1, length);
       if (++count === starts.length) {
-        const grown = int32s(Math.min(2 * count, data.length + 1));
+        const grown = int32s(Math.min(2 * count, length + 1));
         grown.set(starts);
         starts = grown;
       }

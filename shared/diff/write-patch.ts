@@ -20,9 +20,9 @@ export async function* writePatch(
   /** How many files the caller expects to ask for. Any more cost another wave. */
   expected: number = BATCH_FILES,
 ): AsyncGenerator<Buffer> {
-  let count = Math.min(expected, BATCH_FILES);
-  for (let start = 0; start < files.length; start += count, count = Math.min(2 * count, BATCH_FILES)) {
-    const some = files.slice(start, start + count);
+  let end = Math.min(expected, BATCH_FILES);
+  for (let start = 0; start < files.length; start = end, end += BATCH_FILES) {
+    const some = files.slice(start, end);
     for await (const { items, content } of readInBatches(reader, 'blob', some, blobsToCompare, BATCH_BYTES)) {
       for (const file of items) yield filePatch(file, content, options);
     }

@@ -45,11 +45,12 @@ export function listTree(reader: ObjectReader, root: ObjectId): Promise<ListedFi
  * Each tree and blob that `roots` reach, once, the roots included. Only trees are read. Ids in `seen` are passed over,
  * with all that is under them, and each id given is added to it, so that several walks can share one set.
  */
-export async function* reachableObjects(
+export async function reachableObjects(
   reader: ObjectReader,
   roots: Iterable<ObjectId>,
   seen: Set<ObjectId> = new Set(),
-): AsyncGenerator<ReachedObject> {
+): Promise<ReachedObject[]> {
+  const reached: ReachedObject[] = [];
   let trees = [...new Set(roots)].filter((id) => !seen.has(id));
   for (const id of trees) seen.add(id);
   for (let depth = 0; trees.length > 0; depth++) {
@@ -57,16 +58,17 @@ export async function* reachableObjects(
     const below: ObjectId[] = [];
     for await (const { items, content } of readInBatches(reader, 'tree', trees, (id) => [id])) {
       for (const tree of items) {
-        yield { id: tree, type: 'tree' };
+        reached.push({ id: tree, type: 'tree' });
         for (const cursor = new TreeCursor(content(tree)); !cursor.done; cursor.advance()) {
           const { mode, id } = cursor.entry();
           if (mode === MODE.gitlink || seen.has(id)) continue;
           seen.add(id);
           if (mode === MODE.tree) below.push(id);
-          else yield { id, type: 'blob' };
+          else reached.push({ id, type: 'blob' });
         }
       }
     }
     trees = below;
   }
+  return reached;
 }

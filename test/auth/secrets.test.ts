@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterEach, beforeEach, expect, it } from 'vitest';
+import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import { authenticate } from '../../functions/auth/authenticate.ts';
 import { redactorFor } from '../../functions/secrets/redactor.ts';
 import { purgeWithdrawnSecrets } from '../../functions/secrets/registry.ts';
@@ -36,27 +36,20 @@ it('costs one round trip for the token and the secrets together, while they are 
   await register('ALL');
   const token = await service.token({ scopes: ['read'] });
   await redactorFor(service.services, []);
-  const calls: string[] = [];
-  service.services.table.client.middlewareStack.add((next, { commandName }) => (call) => {
-    calls.push(commandName);
-    return next(call);
-  });
+  const send = vi.spyOn(service.services.table.client, 'send');
   const { secretsVersion } = await authenticate(service.services, `Bearer ${token}`);
   await redactorFor({ ...service.services, secretsVersion }, ['one']);
-  expect(calls).toEqual(['BatchGetItemCommand']);
+  expect(send.mock.calls.map(([command]) => command.constructor.name)).toEqual(['BatchGetItemCommand']);
 });
 
 it("does not read the secrets' version for an upload, which would make its row the table's hottest", async () => {
   const token = await service.token({ scopes: ['upload'] });
-  const sent: string[] = [];
-  service.services.table.client.middlewareStack.add((next) => (call) => {
-    sent.push(JSON.stringify(call.input));
-    return next(call);
-  });
+  const send = vi.spyOn(service.services.table.client, 'send');
   await service.ok('/api/runs', {
     token,
     body: { id: 'one', agent_id: 'coder', started_at: new Date().toISOString() },
   });
+  const sent = send.mock.calls.map(([command]) => JSON.stringify(command.input));
   expect(sent[0]).toContain('token#');
   expect(sent.join()).not.toContain(`"${VERSION_KEY.pk}"`);
 });

@@ -64,9 +64,7 @@ describe('bombs', () => {
     const bomb = repeated(emptyFile, 10, 9);
     await expect(diffTrees(trees, EMPTY_TREE, bomb)).rejects.toMatchObject(overLimit('diff_files'));
     await expect(listTree(trees, bomb)).rejects.toMatchObject(overLimit('tree_entries'));
-    const reached = [];
-    for await (const object of reachableObjects(trees, [bomb])) reached.push(object);
-    expect(reached).toHaveLength(10);
+    expect(await reachableObjects(trees, [bomb])).toHaveLength(10);
   });
 
   it('so are wide folders that differ in little, paired in every way', async () => {

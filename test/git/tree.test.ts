@@ -109,11 +109,7 @@ describe('readers', () => {
     const root = await edit(objects, EMPTY_TREE, { 'a/f': file('1'), 'b/f': file('1'), sub: gitlink });
     const next = await edit(objects, root, { c: file('2') });
     const seen = new Set();
-    const walk = async (tree) => {
-      const types = [];
-      for await (const { type } of reachableObjects(objects, [tree], seen)) types.push(type);
-      return types;
-    };
+    const walk = async (tree) => (await reachableObjects(objects, [tree], seen)).map(({ type }) => type);
     expect(await walk(root)).toEqual(['tree', 'tree', 'blob']);
     expect(await walk(next)).toEqual(['tree', 'blob']);
   });

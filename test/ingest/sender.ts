@@ -46,9 +46,7 @@ export class Workshop {
   }
 
   async idsUnder(tree) {
-    const ids = [];
-    for await (const { id } of reachableObjects(this.objects, [tree])) ids.push(id);
-    return ids;
+    return (await reachableObjects(this.objects, [tree])).map(({ id }) => id);
   }
 
   /** Both sides of every tree and blob that differs. */

@@ -1,12 +1,13 @@
 // 50 uploaders and 50 readers against one `rundiff serve`, each asking again as soon as it is answered.
-import { once } from 'node:events';
+
 import { randomNumbers } from '../../diff/random.ts';
 import { Sender, Workshop } from '../../ingest/sender.ts';
 import { Machine } from '../../support/machine.ts';
-import { type Caller, callerOf } from '../../support/service.ts';
+import type { Caller } from '../../support/service.ts';
 import { type Figure, limited, show } from '../frame/figures.ts';
 import { percentile, timed } from '../frame/measure.ts';
 import type { Row } from '../frame/row.ts';
+import { serve } from '../frame/serve.ts';
 import { withShortIds } from './git-baseline.ts';
 
 const EACH = 50;
@@ -15,14 +16,6 @@ const FILES = 5;
 const fileOf = ({ run }: Sender, nth: number) => ({
   [`src/file-${nth % FILES}.txt`]: `${`a line of ${run}\n`.repeat(40)}version ${nth}\n`,
 });
-
-async function serve(machine: Machine): Promise<Caller> {
-  const { child, outcome } = machine.spawn('exec rundiff serve --port 0 --json --data ~/service 2> ~/log');
-  const exited = outcome.then(() => ['null']);
-  const started = JSON.parse(String((await Promise.race([once(child.stdout, 'data'), exited]))[0]));
-  if (!started) throw new Error('`rundiff serve` did not start.');
-  return callerOf(started.url, started.admin_token, () => '');
-}
 
 /** A diff that was served, and the trees that it must lie between. */
 interface Served {
