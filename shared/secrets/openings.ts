@@ -1,5 +1,5 @@
 /** One part of a prefix: an escape, a class, a group that holds no other, or a character. Any of them may be optional. */
-const PART = /(?:\\(.)|\[([^\]]+)\]|\(\?:([^)]+)\)|([^\\[(?*+{.]))(\??)/gy;
+const PART = /(?:\\(\W|b)|\[([\w-]+)\]|\(\?:([^()]+)\)|([^\\[()?*+{.^$]))(\??)/gy;
 const OUTER_BAR = /\|(?![^(]*\))/;
 
 function membersOf(characterClass: string): string[] {

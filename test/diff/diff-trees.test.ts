@@ -48,6 +48,21 @@ it('composes two diffs into the diff across both', async () => {
   );
 });
 
+it('finds every change among the many entries that two folders share', async () => {
+  const edits = fc.dictionary(fc.nat(320).map(String), fc.constantFrom('edited', undefined), { maxKeys: 6 });
+  const shared = Object.fromEntries(Array.from({ length: 300 }, (_, nth) => [nth, 'shared']));
+  const treeOf = (files) => trees.tree(Object.fromEntries(Object.entries(files).filter(([, text]) => text)));
+  await fc.assert(
+    fc.asyncProperty(edits, edits, async (...sides) => {
+      const [old, now] = sides.map((side) => ({ ...shared, ...side }));
+      const changes = await diffTrees(trees, await treeOf(old), await treeOf(now));
+      const differing = Object.keys({ ...old, ...now }).filter((name) => old[name] !== now[name]);
+      expect(changes.map(({ path }) => path)).toEqual(differing.sort());
+    }),
+    { seed: 4, numRuns: 60 },
+  );
+});
+
 describe('bombs', () => {
   const emptyFile = { mode: MODE.file, id: trees.add('blob', Buffer.alloc(0)) };
 

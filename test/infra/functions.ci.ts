@@ -4,6 +4,8 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { ROUTES } from '../../functions/app.ts';
+import { openApiDocument } from '../../functions/http/openapi.ts';
 import { DAY_MS } from '../../shared/time.ts';
 import { openStage } from '../audit/stage.ts';
 import { type Issuer, startIssuer } from '../auth/issuer.ts';
@@ -159,6 +161,11 @@ it.each(Object.entries(ROUTE_TABLE))('answers %s', async (route, { about, orCode
   const { status, body } = await ask(scene, route, about === 'own run' ? scene.owner : aws.adminToken);
   if (orCode) expect(body.code).toBe(orCode);
   else expect(status, JSON.stringify(body)).toBeLessThan(300);
+});
+
+it('serves the OpenAPI document that the routes describe, at its own address', async () => {
+  const described = openApiDocument(ROUTES, 'https://rundiff.example.com');
+  expect(await aws.ok('/openapi.json')).toEqual(JSON.parse(JSON.stringify(described)));
 });
 
 it('logs JSON lines with request ids, and no content or token', () => {

@@ -1,6 +1,6 @@
 import { afterAll, afterEach, expect, vi } from 'vitest';
 import { openRunDiff, openTaskDiff } from '../../functions/runs/open.ts';
-import { getRun, getTasks, runPartition } from '../../functions/runs/rows.ts';
+import { getRun, getTasks, recordOf, runPartition, SORT_KEYS } from '../../functions/runs/rows.ts';
 import { writePatch } from '../../shared/diff/write-patch.ts';
 import { RundiffError } from '../../shared/errors.ts';
 import { startTestService } from '../support/service.ts';
@@ -53,8 +53,8 @@ export async function openHarness(options = {}) {
     runOf: ({ run }) => getRun(service.services.table, run),
     rowsOf: ({ run }) => service.services.table.queryAll({ pk: runPartition(run) }),
     async runPatch({ run }, name = 'app') {
-      const repository = (await getRun(service.services.table, run)).repos.find((each) => each.name === name);
-      return patchOf(await openRunDiff(service.services, run, repository));
+      const row = await service.services.table.get({ pk: runPartition(run), sk: SORT_KEYS.repository(name) });
+      return patchOf(await openRunDiff(service.services, run, recordOf(row)));
     },
     async taskPatch({ run }, call) {
       const [task] = await getTasks(service.services.table, run, call);

@@ -123,13 +123,15 @@ describe('a run with tasks', () => {
     await world.service.ok('/api/secrets', { body: { name: 'OTHER', value: 'a value of no run' } });
     const { start_checkpoint, end_checkpoint } = (await run.get()).repos[0];
     await measure('/api/runs/tasks', token);
-    for (const [route, objects] of [
-      ['changes/app/diff', 2],
-      [`changes/app/diff?path=lib/c.txt&from=${start_checkpoint}&to=${end_checkpoint}`, 2],
-      ['tasks/two/diff', 1],
+    for (const [route, objects, tableCalls] of [
+      ['changes/app/diff', 2, ['getMany', 'put']],
+      [`changes/app/diff?path=lib/c.txt&from=${start_checkpoint}&to=${end_checkpoint}`, 2, ['getMany', 'put']],
+      ['tasks/two/diff', 1, ['getMany', 'put', 'queryAll']],
     ]) {
       const measured = await measure(`/api/runs/tasks/${route}`, token);
       expect(measured).toMatchObject({ table: 2, objects, body: { diff: expect.stringContaining('+141') } });
+      const methods = measured.calls.filter(({ store }) => store === 'table').map(({ method }) => method);
+      expect(methods.sort()).toEqual(tableCalls);
     }
   });
 
@@ -149,6 +151,18 @@ describe('a run with tasks', () => {
       expect(await run.ask(route), route).toMatchObject({ status: 500, body: { code: 'corrupt_bundle' } });
     }
   });
+});
+
+it('fetches a long list of files once for all the pieces of its diff, and again for a new reader', async () => {
+  const run = await world.open('many');
+  await run.record(`for i in $(seq 600); do seq $i $((i + 150)) > $i.txt; done`);
+  const measure = inLockstep(world.service.services);
+  const read = (query) => measure(`/api/runs/many/changes/app/diff${query}`, world.service.adminToken);
+  const first = await read('');
+  const second = await read(`?cursor=${first.body.next_cursor}`);
+  const fetchesList = ({ calls }) => calls.some(({ store, method }) => store === 'objects' && method === 'get');
+  expect([first, second, await read('')].map(fetchesList)).toEqual([true, false, true]);
+  expect(first.body.diff + second.body.diff).toBe((await run.gitDiff()).toString());
 });
 
 describe('a large change', () => {
