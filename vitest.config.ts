@@ -7,6 +7,9 @@ export default defineConfig({
     globalSetup: ['test/support/build.ts'],
     // Tests spend much of their time waiting for git and for servers, so they need more workers than there are cores.
     maxWorkers: Math.min(availableParallelism() + 1, 8),
+    // A process for each file would load the AWS SDK and the other packages again each time.
+    isolate: false,
+    setupFiles: ['test/support/fresh-modules.ts'],
     testTimeout: 120_000,
     hookTimeout: 120_000,
     env: {
