@@ -9,7 +9,7 @@ import type { Principal } from '../auth/principal.ts';
 import { damagedObject } from '../log/damage.ts';
 import { loadState, runNotFound } from '../log/load.ts';
 import { asRunId, type Caller, lensFor } from '../reads/view.ts';
-import { type RunRow, recordOf, runKey } from '../runs/rows.ts';
+import { recordOf, runRowOf } from '../runs/rows.ts';
 import { runSwept } from './claims.ts';
 
 /** A run as the table and the log each have it. Damage to the log does not hide the run from an audit. */
@@ -34,7 +34,7 @@ export function requireWhole(principal: Principal, run: RunId, repositories: Par
 export async function auditedRun({ services, principal }: Caller, given: string): Promise<AuditedRun> {
   const id = asRunId(given);
   // Read before the log, so that it can be ahead only of a log that has lost entries.
-  const row = await services.table.get<RunRow>(runKey(id));
+  const row = await runRowOf(services, id);
   let damage: unknown;
   const state = await loadState(services, id).catch((error: unknown) => {
     if (!hasCode(error, 'corrupt_bundle')) throw error;

@@ -5,7 +5,7 @@ import { VERSION_KEY, type VersionRow } from '../secrets/rows.ts';
 import type { Services } from '../services.ts';
 import { isJwt, principalOfJwt } from './federation.ts';
 import type { Principal } from './principal.ts';
-import { keyOfToken, matchesHash, principalOfRow, type TokenRow } from './tokens.ts';
+import { hashToken, keyOfToken, matchesHash, principalOfRow, type TokenRow } from './tokens.ts';
 
 const FIRST_ADMIN: Principal = { owner: 'admin', name: 'admin', scopes: ['admin'] };
 
@@ -17,13 +17,20 @@ async function identify(services: Services, token: string, row: TokenRow | undef
   throw new RundiffError('unauthenticated', 'bad_token', message);
 }
 
+/** Hashes of the tokens that were good when this instance last saw them. It decides only what is read ahead. */
+const admitted = new Set<string>();
+const MOST_ADMITTED = 1000;
+
 interface Needs {
   withSecrets: boolean;
   /** A run that the request is about to read. */
   run?: RunId | undefined;
 }
 
-/** One round trip reads the token and what a reader needs next: the secrets' version, and the run's row. */
+/**
+ * One round trip reads the token and what a reader needs next: the secrets' version, and the run's row. That row can be
+ * large, so a stranger must not be able to have it read.
+ */
 export async function authenticate(
   services: Services,
   authorization: string | undefined,
@@ -34,9 +41,15 @@ export async function authenticate(
     const message = 'This needs a token. Set RUNDIFF_TOKEN, or send the header "Authorization: Bearer <token>".';
     throw new RundiffError('unauthenticated', 'missing_token', message);
   }
-  const keys = [keyOfToken(token), withSecrets && VERSION_KEY, run && runKey(run)];
+  const hash = hashToken(token);
+  const keys = [keyOfToken(token), withSecrets && VERSION_KEY, run && admitted.has(hash) && runKey(run)];
   const rows = await services.table.getMany<TokenRow & VersionRow & RunRow>(keys.filter((key) => !!key));
   const [tokenRow, version = null, runRow] = keys.map((key) => (key ? rows.shift() : undefined));
-  const principal = await identify(services, token, tokenRow);
+  const principal = await identify(services, token, tokenRow).catch((error: unknown) => {
+    admitted.delete(hash);
+    throw error;
+  });
+  if (admitted.size >= MOST_ADMITTED) admitted.clear();
+  admitted.add(hash);
   return { principal, runRow, ...(withSecrets && { secretsVersion: version }) };
 }

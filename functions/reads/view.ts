@@ -13,7 +13,7 @@ import { DAY_MS } from '../../shared/time.ts';
 import { allowsRemote, allowsRun, hasScope, type Principal } from '../auth/principal.ts';
 import { loadState, runNotFound } from '../log/load.ts';
 import { loadChanges } from '../runs/open.ts';
-import { getRun, pageOf, recordOf, runPartition } from '../runs/rows.ts';
+import { pageOf, recordOf, runRowOf } from '../runs/rows.ts';
 import { redactorFor } from '../secrets/redactor.ts';
 import type { Services } from '../services.ts';
 
@@ -68,10 +68,8 @@ export function asRunId(id: string): RunId {
 /** At most one round trip. A run that the token may not see is answered as one that does not exist. */
 export async function viewRun(caller: Caller, id: string): Promise<RunView> {
   const run = asRunId(id);
-  const { table, runRow } = caller.services;
-  const reading = runRow?.pk === runPartition(run) ? recordOf<RunRecord>(runRow) : getRun(table, run);
-  const [row, redactor] = await Promise.all([reading, redactorFor(caller.services, [run])]);
-  const view = await viewOf(caller, row, redactor);
+  const [row, redactor] = await Promise.all([runRowOf(caller.services, run), redactorFor(caller.services, [run])]);
+  const view = await viewOf(caller, recordOf<RunRecord>(row), redactor);
   if (!view) throw runNotFound(run);
   return view;
 }

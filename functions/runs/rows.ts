@@ -56,6 +56,14 @@ export async function getRun(table: Table, run: RunId): Promise<RunRecord | unde
   return recordOf(await table.get<RunRow>(runKey(run)));
 }
 
+/** The row that was read with the request's token, if it is this run's. */
+export async function runRowOf(
+  { table, runRow }: { table: Table; runRow?: RunRow },
+  run: RunId,
+): Promise<RunRow | undefined> {
+  return runRow?.pk === runPartition(run) ? runRow : table.get<RunRow>(runKey(run));
+}
+
 export async function getRuns(table: Table, runs: RunId[]): Promise<(RunRecord | undefined)[]> {
   return (await table.getMany<RunRow>(runs.map(runKey))).map((row) => recordOf(row));
 }
@@ -71,9 +79,9 @@ export async function pageOf<Kind extends keyof Listed>(
   table: Table,
   run: RunId,
   kind: Kind,
-  page: { limit: number; cursor?: string | null; descending?: boolean },
+  page: { limit: number; cursor?: string | null },
 ): Promise<{ records: Listed[Kind][]; cursor: string | null }> {
-  const range = { pk: runPartition(run), prefix: PREFIXES[kind], descending: page.descending };
+  const range = { pk: runPartition(run), prefix: PREFIXES[kind] };
   const { rows, cursor } = await table.query<RunRow>(range, page.limit, page.cursor);
   return { records: rows.flatMap((row) => recordOf<Listed[Kind]>(row) ?? []), cursor };
 }

@@ -77,11 +77,13 @@ function tableUse(calls: AwsCall[]) {
   const kept = [...new Map(written.map((item) => [JSON.stringify([item.pk, item.sk]), item])).values()];
   const copies = (item) => (item.gsi1pk ? 2 : 1);
   const keysAsked = (body: Buffer) => Object.values(JSON.parse(String(body)).RequestItems)[0].Keys.length;
+  const itemsGot = (body: Buffer) => Object.values(JSON.parse(String(body)).Responses).flat();
   return {
     'DynamoDB write units': sum(written, (item) => copies(item) * Math.ceil(sizeOf(item) / 1024)),
     'DynamoDB read units':
       sum(bodies(/dynamodb:(GetItem|Query)/, 'received'), ({ length }) => Math.ceil(length / 4096)) +
-      sum(bodies(/dynamodb:BatchGetItem/, 'sent'), keysAsked),
+      sum(bodies(/dynamodb:BatchGetItem/, 'sent'), keysAsked) +
+      sum(bodies(/dynamodb:BatchGetItem/, 'received').flatMap(itemsGot), (item) => Math.ceil(sizeOf(item) / 4096) - 1),
     'Table bytes, kept a month': sum(kept, (item) => copies(item) * sizeOf(item)),
   };
 }

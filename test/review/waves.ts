@@ -41,11 +41,11 @@ export function inLockstep(services: Services) {
     });
   const app = createApp({ ...services, table: watched('table'), objects: watched('objects') } as Services);
 
-  return async function measure(path: string, token: string) {
+  return async function measure(path: string, token: string, status = 200) {
     waves = [];
     const response = await app.request(path, { headers: { authorization: `Bearer ${token}` } });
     const body = await response.json();
-    if (!response.ok) throw new Error(`${path}: ${JSON.stringify(body)}`);
+    if (response.status !== status) throw new Error(`${path}: ${JSON.stringify(body)}`);
     const trips = (store: Call['store']) => waves.filter((calls) => calls.some((call) => call.store === store)).length;
     return { body, table: trips('table'), objects: trips('objects'), calls: waves.flat() };
   };
