@@ -1,10 +1,14 @@
 const WIDTH = 32;
 
-/** `Promise.all` over many items, with few under way at once. After a failure it starts no more. */
+/**
+ * `Promise.all` over many items, with few under way at once. After a failure it starts no more. Of several failures it
+ * throws one that is not passing, so that no caller tries again in vain.
+ */
 export async function mapInWaves<Item, Result>(
   items: readonly Item[],
   each: (item: Item, at: number) => Promise<Result>,
   width: number = WIDTH,
+  isPassing: (failure: unknown) => boolean = () => false,
 ): Promise<Result[]> {
   const results = new Array<Result>(items.length);
   let next = 0;
@@ -17,6 +21,7 @@ export async function mapInWaves<Item, Result>(
   }
   // Every worker is waited for, so that nothing is still writing once the caller has failed.
   const settled = await Promise.allSettled(Array.from({ length: Math.min(width, items.length) }, work));
-  for (const outcome of settled) if (outcome.status === 'rejected') throw outcome.reason;
+  const failures = settled.flatMap((outcome) => (outcome.status === 'rejected' ? [outcome.reason] : []));
+  if (failures.length > 0) throw failures.find((failure) => !isPassing(failure)) ?? failures[0];
   return results;
 }

@@ -19,7 +19,8 @@ export class Trees {
 
   /** Null for each that the clone lacks. The bytes are shared, and must not be changed. */
   readIfPresent(ids: readonly ObjectId[]): Promise<(Buffer | null)[]> {
-    const unknown = ids.filter((id) => !this.known.has(id));
+    // A repeated id would leave a promise that nobody awaits, whose failure would end the process.
+    const unknown = [...new Set(ids)].filter((id) => !this.known.has(id));
     const reading = this.reader.readIfPresent(unknown);
     for (const [at, id] of unknown.entries()) {
       const data = reading.then((objects) => objects[at]?.data ?? null);

@@ -15,6 +15,8 @@ export class Setback extends RundiffError {
   }
 }
 
+export const isSetback = (error: unknown): boolean => error instanceof Setback;
+
 /** The header is seconds or a date. */
 function millisecondsOf(retryAfter: string | null | undefined): number {
   if (!retryAfter) return 0;

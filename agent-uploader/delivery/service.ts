@@ -8,6 +8,7 @@ import { mapInWaves } from '../../shared/in-waves.ts';
 import { type Destination, destinationKey } from '../outbox/receipts.ts';
 import type { BaseCatalog, OfferedBase } from '../outbox/shipment.ts';
 import { type Connection, callApi } from './api.ts';
+import { isSetback } from './retry.ts';
 import type { TokenProvider } from './token.ts';
 import { type Body, getObject, putObject, type SignedUrl } from './transfer.ts';
 
@@ -75,7 +76,7 @@ export class Service implements BaseCatalog {
       this.bytesSent += item.size;
       this.headway++;
     };
-    await mapInWaves(due, put, PUTS_AT_ONCE);
+    await mapInWaves(due, put, PUTS_AT_ONCE, isSetback);
   }
 
   /** For when the service says that an upload is not there after all. */

@@ -6,6 +6,7 @@ import { RundiffError } from '../../shared/errors.ts';
 import type { Upload } from '../../shared/format/fields.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { mapInWaves } from '../../shared/in-waves.ts';
+import { isSetback } from '../delivery/retry.ts';
 import { fetchFile } from './fetch-file.ts';
 import type { Remote } from './remote.ts';
 
@@ -98,7 +99,7 @@ export class StoredFiles {
     };
     const attempt = async (): Promise<void> => {
       if (attempts++ > 0) this.listing = await this.relist();
-      await mapInWaves([...due.values()], fetchOne, FILES_AT_ONCE);
+      await mapInWaves([...due.values()], fetchOne, FILES_AT_ONCE, isSetback);
     };
     await this.remote.persist(attempt, () => done);
     return faults.sort((a, b) => (a.file < b.file ? -1 : 1));

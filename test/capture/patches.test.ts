@@ -49,3 +49,20 @@ test('an entry is found by its whole name, and not within another name or an id'
   const all = tree(['a', 'a b', 'b']);
   expect(findEntry(all, 'b')).toEqual({ ...other, end: all.length });
 });
+
+test('a tree that two changed folders share, and that cannot be read, fails only its own capture', async () => {
+  const box = new Sandbox(
+    `${STARTER}; mkdir p q; seq 500 | split -l 10 - p/; cp p/* q; git add -A; git commit -qm twins`,
+  );
+  await nextSecond();
+  await box.capture();
+  const loose = box.sh(`git rev-parse HEAD:p | sed 's,..,.git/objects/&/,'`);
+  box.sh(`mv ${loose} ~/whole; head -c 150 ~/whole > ${loose}; echo 1 >> p/aa; echo 2 >> q/aa`);
+  const unhandled = vi.fn();
+  process.on('unhandledRejection', unhandled);
+  onTestFinished(() => void process.off('unhandledRejection', unhandled));
+  await expect(box.capture()).rejects.toThrow(/git cat-file/);
+  box.sh(`mv -f ~/whole ${loose}`);
+  expect((await box.checkedCapture()).dirty).toEqual(['p/aa', 'q/aa']);
+  expect(unhandled).not.toHaveBeenCalled();
+});
