@@ -119,8 +119,8 @@ export class Ledger {
   }
 
   /** An act is kept for 30 days, and for as long as its run is: `redo` depends on it. */
-  async expire(now: number = Date.now()): Promise<void> {
-    for (const act of this.acts.filter(({ at }) => now - Date.parse(at) > KEPT_MS)) {
+  async expire(): Promise<void> {
+    for (const act of this.acts.filter(({ at }) => Date.now() - Date.parse(at) > KEPT_MS)) {
       if (act.run && findRun(this.settings, act.run.id)?.machine === act.run.machine) continue;
       for (const { commonDir } of act.trees.map(({ workTree }) => workTree)) {
         const clone = { root: commonDir, gitDir: commonDir, commonDir };

@@ -9,7 +9,8 @@ import { makeGitDir } from '../git/private.ts';
 import { type Clone, cloneGit } from '../git/runner.ts';
 import { requireGit } from '../git/version.ts';
 import { findNested } from './nested.ts';
-import type { NestedRepository, WorkTree } from './types.ts';
+import { nestedName } from './nested-name.ts';
+import type { WorkTree } from './types.ts';
 
 /** One repository that cannot be opened does not hide the others. */
 export interface Discovery {
@@ -61,11 +62,6 @@ export async function withNested(workTree: WorkTree): Promise<Discovery> {
   return found;
 }
 
-/** Opens an entry of a snapshot's `nested`, which also has the worktrees of other clones that only a scan comes upon. */
-export function nestedWorkTree(parent: WorkTree, nested: NestedRepository): Promise<WorkTree> {
-  return openAt(join(parent.root, nested.path), nestedName(parent, nested));
-}
-
 async function collect(found: Discovery, root: string, name: string): Promise<void> {
   if (found.workTrees.some((known) => known.root === root)) return;
   try {
@@ -79,12 +75,8 @@ async function collect(found: Discovery, root: string, name: string): Promise<vo
 
 async function collectNested(found: Discovery, parent: WorkTree): Promise<void> {
   for (const nested of await findNested(parent)) {
-    await collect(found, join(parent.root, nested.path), nestedName(parent, nested));
+    await collect(found, join(parent.root, nested.path), nestedName(parent.name, nested.path));
   }
-}
-
-function nestedName(parent: WorkTree, { path }: NestedRepository): string {
-  return `${parent.name}~${path.replaceAll('/', '~')}`;
 }
 
 function nameOf(root: string): string {

@@ -1,7 +1,7 @@
 import { objectId } from '../../shared/git/object.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import { type Entry, MODE } from '../../shared/git/tree.ts';
-import { missingObject } from '../git/reader.ts';
+import { throwMissing } from '../git/reader.ts';
 import type { FolderRecord } from './cache.ts';
 import { baseName, NO_STAMP, parentPath, ROOT } from './disk.ts';
 import { type Trees, withEntries } from './trees.ts';
@@ -26,7 +26,7 @@ export class Patches {
     const changes = this.byFolder.get(folder);
     if (!changes) return;
     const old = record.entry?.id;
-    const tree = old ? ((await this.trees.oneIfPresent(old)) ?? missingObject(old)) : Buffer.alloc(0);
+    const tree = old ? ((await this.trees.oneIfPresent(old)) ?? throwMissing(old)) : Buffer.alloc(0);
     const data = withEntries(tree, changes);
     const id = objectId('tree', data);
     record.entry = data.length === 0 && folder !== ROOT ? null : { mode: MODE.tree, id };

@@ -7,7 +7,8 @@ export type StandInReason = (typeof STAND_IN_REASONS)[number];
 /** No larger blob is a stand-in. */
 export const MAX_STAND_IN_BYTES = 96;
 
-const STAND_IN = new RegExp(`^\\[rundiff: content not kept \\((${STAND_IN_REASONS.join('|')})\\) [0-9a-f]{32}\\]\\n$`);
+/** These stand-ins, and the publisher's for content that a partial clone lacks. */
+const STAND_IN = /^\[rundiff: content not kept \(\w+\)[^\n]*\]\n$/;
 
 /**
  * The line that takes the place of content. `identity` changes when the file does; `key` never leaves the machine, so
@@ -21,11 +22,7 @@ export function standIn(reason: StandInReason, identity: string, key: string): B
   return Buffer.from(`[rundiff: content not kept (${reason}) ${digest.slice(0, 32)}]\n`);
 }
 
-/** Why this blob stands in for a file's content, or null for ordinary content. */
-export function standInReason(blob: Buffer): StandInReason | null {
-  if (blob.length > MAX_STAND_IN_BYTES) return null;
-  return (STAND_IN.exec(blob.toString('latin1'))?.[1] as StandInReason | undefined) ?? null;
-}
+export const isStandIn = (blob: Buffer): boolean => STAND_IN.test(blob.toString('latin1'));
 
 export function hasStandIn(reason: OmissionReason): reason is StandInReason {
   return (STAND_IN_REASONS as readonly string[]).includes(reason);

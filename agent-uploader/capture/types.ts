@@ -34,7 +34,7 @@ export interface Snapshot {
   /** Paths that differ from HEAD, deleted ones too, or that are untracked. */
   dirty: GitPath[];
   omitted: Omission[];
-  /** The checked-out submodules and linked worktrees directly inside: see `nestedWorkTree`. */
+  /** The checked-out submodules and linked worktrees directly inside. */
   nested: NestedRepository[];
 }
 

@@ -9,14 +9,10 @@ import { clearError, noteError } from './last-error.ts';
 import { type Observer, outboxRoute, publishObserved } from './route.ts';
 import { isWorkerWanted, JOB_VARIABLE, type WorkerJob, workerKey, workerLock } from './wake.ts';
 
-export interface WorkerTimes {
-  /** How long it waits for more once all is done. */
-  lingerMs: number;
-  /** How long it keeps trying with no new event and nothing getting through. */
-  patienceMs: number;
-}
-
-const TIMES: WorkerTimes = { lingerMs: 5000, patienceMs: 15 * 60_000 };
+/** How long it waits for more once all is done. */
+const LINGER_MS = 5000;
+/** How long it keeps trying with no new event and nothing getting through. */
+const PATIENCE_MS = 15 * 60_000;
 const POLL_MS = 50;
 
 /** Changes with every append, even one that replaces a torn line of its own length. */
@@ -30,7 +26,7 @@ function isWanted(run: Run): boolean {
 }
 
 /** Works until there has been nothing to do for a while. Gives the journal's stamp as last seen. */
-async function shift(run: Run, times: WorkerTimes, stop: AbortController): Promise<string> {
+async function shift(run: Run, stop: AbortController): Promise<string> {
   const { signal } = stop;
   const note = (error: unknown): void => (signal.aborted ? undefined : noteError(run, error));
   let activeAt = performance.now();
@@ -74,14 +70,14 @@ async function shift(run: Run, times: WorkerTimes, stop: AbortController): Promi
     if (route && route.service.headway > headway) {
       [headway, hasFailed, activeAt] = [route.service.headway, false, performance.now()];
     }
-    if (performance.now() - activeAt > (settling ? times.patienceMs : times.lingerMs)) stop.abort();
+    if (performance.now() - activeAt > (settling ? PATIENCE_MS : LINGER_MS)) stop.abort();
   }
   await settling;
   return stamp;
 }
 
 /** Publishes and delivers a run in the background, unless another worker with the same settings is at it. */
-async function work(run: Run, times: WorkerTimes = TIMES): Promise<void> {
+async function work(run: Run): Promise<void> {
   for (let stamp = ''; isWanted(run) && journalStamp(run) !== stamp; ) {
     const lock = tryLock(workerLock(run, workerKey(run.settings)));
     if (!lock) return;
@@ -92,7 +88,7 @@ async function work(run: Run, times: WorkerTimes = TIMES): Promise<void> {
       if (wasReplaced) stop.abort();
     }, 4 * POLL_MS);
     try {
-      const seen = await shift(run, times, stop);
+      const seen = await shift(run, stop);
       stamp = wasReplaced ? '' : seen;
     } finally {
       clearInterval(watching);

@@ -22,7 +22,7 @@ export class CloneReader implements ObjectReader {
   }
 
   async read(ids: readonly ObjectId[]): Promise<GitObject[]> {
-    return (await this.readIfPresent(ids)).map((object, at) => object ?? missingObject(ids[at]));
+    return (await this.readIfPresent(ids)).map((object, at) => object ?? throwMissing(ids[at]));
   }
 
   async readIfPresent(ids: readonly ObjectId[]): Promise<(GitObject | null)[]> {
@@ -35,7 +35,7 @@ export class CloneReader implements ObjectReader {
   }
 
   async sizes(ids: readonly ObjectId[]): Promise<number[]> {
-    return (await this.sizesIfPresent(ids)).map((size, at) => size ?? missingObject(ids[at]));
+    return (await this.sizesIfPresent(ids)).map((size, at) => size ?? throwMissing(ids[at]));
   }
 
   async sizesIfPresent(ids: readonly ObjectId[]): Promise<(number | null)[]> {
@@ -74,6 +74,6 @@ async function nextObject(conversation: Conversation): Promise<GitObject | null>
   return { type: type as ObjectType, data: withNewline.subarray(0, -1) };
 }
 
-export function missingObject(id: ObjectId | undefined): never {
+export function throwMissing(id: ObjectId | undefined): never {
   throw new RundiffError('not_found', 'missing_object', `The clone lacks object ${id}. Check it with "git fsck".`);
 }

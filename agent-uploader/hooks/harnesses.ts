@@ -5,7 +5,6 @@ import { type Environment, userHome } from '../settings/places.ts';
 export type Moment = 'session_start' | 'turn_start' | 'reply' | 'turn_end' | 'session_end';
 
 export interface Harness {
-  title: string;
   /** The user's own settings, or for a plugin the file that rundiff writes. */
   file(env: Environment): string;
   /** `grouped` hooks stand in `{ "hooks": [...] }` groups under each event, and `flat` ones directly under it. */
@@ -23,7 +22,6 @@ export const HOOK_SECONDS = { harness: 150, hurried: 3, checkpoints: 120, proces
 
 const TABLE = {
   'claude-code': {
-    title: 'Claude Code',
     file: (env) => join(env.CLAUDE_CONFIG_DIR || join(userHome(env), '.claude'), 'settings.json'),
     layout: 'grouped',
     events: {
@@ -37,7 +35,6 @@ const TABLE = {
     hurried: ['SessionEnd'],
   },
   codex: {
-    title: 'Codex',
     file: (env) => join(env.CODEX_HOME || join(userHome(env), '.codex'), 'hooks.json'),
     layout: 'grouped',
     events: { UserPromptSubmit: 'turn_start', Stop: 'turn_end', Interrupt: 'turn_end', SessionEnd: 'session_end' },
@@ -46,7 +43,6 @@ const TABLE = {
       'Codex runs no hook until it is trusted. Review them with /hooks, or on an unattended machine pass --dangerously-bypass-hook-trust.',
   },
   gemini: {
-    title: 'Gemini CLI',
     file: (env) => join(env.GEMINI_CLI_HOME || userHome(env), '.gemini/settings.json'),
     layout: 'grouped',
     events: { BeforeAgent: 'turn_start', AfterAgent: 'turn_end', SessionEnd: 'session_end' },
@@ -56,7 +52,6 @@ const TABLE = {
       "Gemini CLI can hide variables from hooks. Name the token file and the secrets file in rundiff's config file, or start it with `rundiff run`.",
   },
   cursor: {
-    title: 'Cursor',
     file: (env) => join(userHome(env), '.cursor/hooks.json'),
     layout: 'flat',
     events: {
@@ -67,7 +62,6 @@ const TABLE = {
     },
   },
   opencode: {
-    title: 'OpenCode',
     file: (env) =>
       join(
         env.OPENCODE_CONFIG_DIR || join(env.XDG_CONFIG_HOME || join(userHome(env), '.config'), 'opencode'),

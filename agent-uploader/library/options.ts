@@ -33,7 +33,7 @@ export interface RundiffOptions {
   /** Seconds that `push` waits for the service. */
   pushTimeout?: number | undefined;
   testCommand?: string | undefined;
-  /** Seconds after which `test` stops the tests. */
+  /** Seconds after which `runTests` stops the tests. */
   testTimeout?: number | undefined;
   commitMessageCommand?: string | undefined;
   home?: string | undefined;

@@ -4,6 +4,7 @@ import { hasCode, messageOf } from '../../shared/errors.ts';
 import { captureTree } from '../capture/capture.ts';
 import { findWorkTree } from '../capture/discover.ts';
 import { findNested } from '../capture/nested.ts';
+import { nestedName } from '../capture/nested-name.ts';
 import type { NestedRepository, Snapshot } from '../capture/types.ts';
 import { cloneAt } from '../git/locate.ts';
 import type { JournalEvent } from '../journal/events.ts';
@@ -82,7 +83,7 @@ class Round {
     const name = this.enrolment.known(root)?.workTree.name ?? target.name;
     const inner = nested.map(({ path }) => ({
       root: join(root, path),
-      name: `${name}~${path.replaceAll('/', '~')}`,
+      name: nestedName(name, path),
       parent: root,
     }));
     const { present } = recording.plan;

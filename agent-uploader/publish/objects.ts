@@ -5,7 +5,7 @@ import type { GitObject } from '../../shared/git/object.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { MiB } from '../../shared/limits.ts';
 import { privateGit } from '../git/private.ts';
-import { CloneReader, missingObject, SMALL_WINDOWS } from '../git/reader.ts';
+import { CloneReader, SMALL_WINDOWS, throwMissing } from '../git/reader.ts';
 import type { Git } from '../git/runner.ts';
 import { ObjectWriter } from '../git/writer.ts';
 import type { Run } from '../state/run.ts';
@@ -56,7 +56,7 @@ export class PublishedObjects {
     const list = ['rev-list', '--objects', '--no-object-names', '--ignore-missing', '--missing=print', tree];
     const ids = (await this.git.text(list)).split('\n');
     const lacking = ids[0] === '' ? tree : ids.find((id) => id.startsWith('?'))?.slice(1);
-    return lacking ? missingObject(lacking as ObjectId) : (ids as ObjectId[]);
+    return lacking ? throwMissing(lacking as ObjectId) : (ids as ObjectId[]);
   }
 
   writeBlob(data: Buffer): Promise<ObjectId> {

@@ -22,7 +22,7 @@ interface Scanned {
 /** Scanning fewer blobs than this costs less than remembering them. */
 const WORTH_CACHING = 100;
 
-export const scanCacheDir = (home: string): string => join(home, 'scans');
+const scanCacheDir = (home: string): string => join(home, 'scans');
 
 export const scanCacheFile = (home: string, commonDir: string): string =>
   join(scanCacheDir(home), `${sha256Of(commonDir).slice(0, 32)}.json`);

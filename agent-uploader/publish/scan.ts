@@ -5,7 +5,7 @@ import { KiB } from '../../shared/limits.ts';
 import { createMasker, type Masker } from '../../shared/secrets/masker.ts';
 import type { Secret } from '../../shared/secrets/secret.ts';
 import { Conversation } from '../git/conversation.ts';
-import { missingObject } from '../git/reader.ts';
+import { throwMissing } from '../git/reader.ts';
 import type { PublishedObjects } from './objects.ts';
 
 const NEWLINE = 0x0a;
@@ -59,7 +59,7 @@ export class Scanner {
       blobs.send(`${present.map(([id]) => id).join('\n')}\n`);
       for (const [id, size] of present) {
         const [header] = await blobs.fields(1, NEWLINE);
-        if (Number(header) !== size) missingObject(id);
+        if (Number(header) !== size) throwMissing(id);
         const finds = size > PIECE_BYTES ? this.masker.chunkScanner() : this.masker.finds;
         for (let left = size; left > 0; left -= PIECE_BYTES) {
           const piece = await blobs.fill(room.subarray(0, left));

@@ -6,8 +6,6 @@ import { createKey, destroyKey, type KeyPlace, loadKey, seal, unseal, type Vault
 export interface KnownSecrets {
   /** In the order learnt, under their lasting labels. */
   readonly secrets: Secret[];
-  /** How many values the run has learnt here, missing ones included. It only grows, so it names the set. */
-  readonly count: number;
   /** Labels whose values are lost and were not given again. Nothing may be masked for upload while there are any. */
   readonly missing: string[];
 }
@@ -77,7 +75,6 @@ function known(entries: readonly VaultEntry[], values: ReadonlyMap<string, strin
   const labels = entries.map(({ label }) => label);
   return {
     secrets: labels.filter((label) => values.has(label)).map((label) => ({ label, value: values.get(label) ?? '' })),
-    count: labels.length,
     missing: labels.filter((label) => !values.has(label)),
   };
 }

@@ -14,8 +14,8 @@ const pointersDir = (settings: Settings): string => join(settings.home, 'current
 const pointerName = (folder: string): string => sha256Of(folder).slice(0, 32);
 
 /** Such as `a1b2c3-20260314-092653`. S3 scales by ranges of keys, so the time first would put all live runs in one. */
-export function newRunId(now = new Date()): RunId {
-  const stamp = now.toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
+export function newRunId(): RunId {
+  const stamp = new Date().toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
   return `${randomBytes(3).toString('hex')}-${stamp}` as RunId;
 }
 

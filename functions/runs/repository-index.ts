@@ -60,7 +60,7 @@ function bundlesBetween({ checkpoints, trees }: Repository, after: number, upTo:
   return [...checkpoints.filter(within).flatMap(({ step }) => step ?? []), ...fills];
 }
 
-export async function placeBundles(
+async function placeBundles(
   shelf: Shelf,
   bundles: readonly AnyBundle[],
   start: Placements = NO_PLACEMENTS,

@@ -27,7 +27,7 @@ function storageUnavailable(service: string, cause?: unknown): RundiffError {
 }
 
 /** AWS's own message can quote the request, so only the error's name is passed on. */
-export function awsFailure(service: string, cause: unknown): RundiffError {
+function awsFailure(service: string, cause: unknown): RundiffError {
   if (cause instanceof RundiffError) return cause;
   const status = statusOf(cause);
   const refused = status !== undefined && status >= 300 && status < 500 && status !== 429;

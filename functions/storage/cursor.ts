@@ -15,7 +15,7 @@ export function isInRange({ prefix = '', from, to }: Range, sortKey: string): bo
   return sortKey.startsWith(prefix) && (!from || compared(from) >= 0) && (to === undefined || compared(to) <= 0);
 }
 
-/** The cursor that resumes `range` just past `row`, for callers that filter a page and stop part-way through it. */
+/** The cursor that resumes `range` just past `row`. */
 export function cursorAfter(range: Range, row: Row): string {
   const position = Buffer.from(JSON.stringify(range.index ? [row.gsi1sk, row.pk, row.sk] : [row.sk]));
   return Buffer.concat([checkOf(range, position), position]).toString('base64url');

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { type FileHandle, mkdir, open, readFile, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Readable } from 'node:stream';
 import { RundiffError } from '../../shared/errors.ts';
 import { sha256Of } from '../../shared/sha256.ts';
 import { diskFailure, FileDigests, missingOrFail, pathOfKey, statOfFile, walk } from './directory-files.ts';
 import type { DirectoryUrls } from './directory-urls.ts';
 import { type Chunks, moveIntoPlace, withTempFile, writeDurably } from './durable-file.ts';
 import {
+  type FetchedObject,
   type ListedObject,
   type ObjectHead,
   type ObjectLock,
@@ -16,7 +16,6 @@ import {
   type PresignedUpload,
   type PutOptions,
   type Retention,
-  type StoredObject,
   UNVERSIONED,
   type UploadRequest,
 } from './object-store.ts';
@@ -47,7 +46,7 @@ export class DirectoryStore implements ObjectStore {
     return store;
   }
 
-  async get(key: string): Promise<StoredObject | undefined> {
+  async get(key: string): Promise<FetchedObject | undefined> {
     const bytes = await readFile(this.pathOf(key)).catch(missingOrFail);
     return bytes && { bytes, versionId: UNVERSIONED, etag: sha256Of(bytes) };
   }
@@ -58,10 +57,6 @@ export class DirectoryStore implements ObjectStore {
     const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(length, opened.size - offset)));
     const reading = opened.file.read(bytes, 0, bytes.length, offset).finally(() => opened.file.close());
     return bytes.subarray(0, (await reading.catch(diskFailure)).bytesRead);
-  }
-
-  async stream(key: string): Promise<Readable | undefined> {
-    return (await this.openFile(key))?.file.createReadStream();
   }
 
   async openFile(key: string): Promise<{ file: FileHandle; size: number } | undefined> {
@@ -76,7 +71,7 @@ export class DirectoryStore implements ObjectStore {
     const stats = await statOfFile(this.pathOf(key));
     const sha256 = stats && (await this.digests.of(this.pathOf(key), stats).catch(missingOrFail));
     if (!stats || !sha256) return undefined;
-    return { size: Number(stats.size), sha256, etag: sha256, versionId: UNVERSIONED, modifiedAt: stats.mtime };
+    return { size: Number(stats.size), sha256, etag: sha256, versionId: UNVERSIONED };
   }
 
   put(key: string, bytes: Uint8Array, options: PutOptions = {}): Promise<ObjectVersion | undefined> {
@@ -129,11 +124,6 @@ export class DirectoryStore implements ObjectStore {
       if (await statOfFile(this.pathOf(key))) await rm(this.pathOf(key));
       return true;
     });
-  }
-
-  async copy(from: string, to: string): Promise<ObjectVersion | undefined> {
-    const source = await this.stream(from);
-    return source && this.write(to, source, {}).finally(() => source.destroy());
   }
 
   async presignUpload(key: string, { size, sha256, expiresInSeconds }: UploadRequest): Promise<PresignedUpload> {

@@ -38,25 +38,19 @@ export class Expressions {
     if ('absent' in condition) return `attribute_not_exists(${this.name(condition.absent)})`;
     if ('present' in condition) return `attribute_exists(${this.name(condition.present)})`;
     if ('is' in condition) return `${this.name(condition.attribute)} ${condition.is} ${this.value(condition.value)}`;
-    const [parts, joint] = 'all' in condition ? [condition.all, ' AND '] : [condition.any, ' OR '];
+    const parts = condition.any.map((part) => this.condition(part));
     // DynamoDB refuses redundant parentheses.
-    if (parts.length === 1 && parts[0]) return this.condition(parts[0]);
-    return `(${parts.map((part) => this.condition(part)).join(joint)})`;
+    return parts.length > 1 ? `(${parts.join(' OR ')})` : parts.join('');
   }
 
-  update({ set, setIfAbsent, add, remove = [] }: Changes): string | undefined {
-    const clauses = {
-      SET: [
-        ...definedEntries(set).map(([name, value]) => `${this.name(name)} = ${this.value(value)}`),
-        ...definedEntries(setIfAbsent).map(
-          ([name, value]) => `${this.name(name)} = if_not_exists(${this.name(name)}, ${this.value(value)})`,
-        ),
-      ],
-      ADD: definedEntries(add).map(([name, value]) => `${this.name(name)} ${this.value(value)}`),
-      REMOVE: remove.map((name) => this.name(name)),
-    };
-    const used = Object.entries(clauses).filter(([, parts]) => parts.length > 0);
-    return used.map(([verb, parts]) => `${verb} ${parts.join(', ')}`).join(' ') || undefined;
+  update({ set, setIfAbsent }: Changes): string | undefined {
+    const parts = [
+      ...definedEntries(set).map(([name, value]) => `${this.name(name)} = ${this.value(value)}`),
+      ...definedEntries(setIfAbsent).map(
+        ([name, value]) => `${this.name(name)} = if_not_exists(${this.name(name)}, ${this.value(value)})`,
+      ),
+    ];
+    return parts.length > 0 ? `SET ${parts.join(', ')}` : undefined;
   }
 
   range({ index, pk, prefix, from, to }: Range): string {

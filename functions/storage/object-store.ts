@@ -1,5 +1,3 @@
-import type { Readable } from 'node:stream';
-
 export interface ObjectVersion {
   /** Record it: in a versioned bucket a key can be made to mean something else, a version cannot. */
   versionId: string;
@@ -11,10 +9,9 @@ export interface ObjectHead extends ObjectVersion {
   size: number;
   /** Lower-case hex. Absent only for an object that something else wrote without a checksum. */
   sha256: string | undefined;
-  modifiedAt: Date;
 }
 
-export interface StoredObject extends ObjectVersion {
+export interface FetchedObject extends ObjectVersion {
   bytes: Buffer;
 }
 
@@ -63,11 +60,9 @@ export const UNVERSIONED = 'null';
  * Storage that is unreachable or throttled is a RundiffError of kind `unavailable`.
  */
 export interface ObjectStore {
-  get(key: string, versionId?: string): Promise<StoredObject | undefined>;
+  get(key: string, versionId?: string): Promise<FetchedObject | undefined>;
   /** Fewer bytes come back only where the object ends first. */
   getRange(key: string, offset: number, length: number, versionId?: string): Promise<Buffer | undefined>;
-  /** Read it to its end or destroy it. */
-  stream(key: string, versionId?: string): Promise<Readable | undefined>;
   head(key: string, versionId?: string): Promise<ObjectHead | undefined>;
   /**
    * Gives `undefined` where the condition does not hold (412). A clash with a write in flight (409) is tried again.
@@ -78,8 +73,6 @@ export interface ObjectStore {
   list(prefix: string, after?: string): AsyncIterable<ListedObject>;
   /** Removes every version for good. Gives false where retention or a hold keeps one. */
   delete(key: string): Promise<boolean>;
-  /** Gives `undefined` where the source is missing. */
-  copy(from: string, to: string, fromVersionId?: string): Promise<ObjectVersion | undefined>;
   presignUpload(key: string, request: UploadRequest): Promise<PresignedUpload>;
   /** The URL takes a `Range` header. */
   presignDownload(key: string, expiresInSeconds: number, versionId?: string): Promise<string>;

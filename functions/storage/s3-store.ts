@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Readable } from 'node:stream';
 import {
-  CopyObjectCommand,
   DeleteObjectCommand,
   GetObjectCommand,
   type GetObjectCommandOutput,
@@ -14,8 +13,9 @@ import {
 } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { messageOf } from '../../shared/errors.ts';
-import { AWS_CLIENT_SETTINGS, awsFailure, backOff, failingAs, nameOf, statusOf } from './aws.ts';
+import { AWS_CLIENT_SETTINGS, backOff, failingAs, nameOf, statusOf } from './aws.ts';
 import {
+  type FetchedObject,
   type ListedObject,
   type ObjectHead,
   type ObjectLock,
@@ -24,7 +24,6 @@ import {
   type PresignedUpload,
   type PutOptions,
   type Retention,
-  type StoredObject,
   UNVERSIONED,
   type UploadRequest,
 } from './object-store.ts';
@@ -61,7 +60,7 @@ export class S3Store implements ObjectStore {
     });
   }
 
-  async get(key: string, versionId?: string): Promise<StoredObject | undefined> {
+  async get(key: string, versionId?: string): Promise<FetchedObject | undefined> {
     const output = await this.client.send(new GetObjectCommand(this.at(key, versionId))).catch(missingOrFail);
     return output && { ...versionOf(output), bytes: await bytesOf(output) };
   }
@@ -77,16 +76,6 @@ export class S3Store implements ObjectStore {
     }
   }
 
-  async stream(key: string, versionId?: string): Promise<Readable | undefined> {
-    const output = await this.client.send(new GetObjectCommand(this.at(key, versionId))).catch(missingOrFail);
-    if (!output) return undefined;
-    const body = output.Body as Readable;
-    // A connection that drops half-way is an outage, and must not read as a truncated object.
-    const destroy = body.destroy.bind(body);
-    body.destroy = (error?: Error): Readable => destroy(error && awsFailure('S3', error));
-    return body;
-  }
-
   async head(key: string, versionId?: string): Promise<ObjectHead | undefined> {
     const command = new HeadObjectCommand({ ...this.at(key, versionId), ChecksumMode: 'ENABLED' });
     const output = await this.client.send(command).catch(missingOrFail);
@@ -95,7 +84,6 @@ export class S3Store implements ObjectStore {
       ...versionOf(output),
       size: output.ContentLength ?? 0,
       sha256: output.ChecksumSHA256 && Buffer.from(output.ChecksumSHA256, 'base64').toString('hex'),
-      modifiedAt: output.LastModified ?? new Date(0),
     };
   }
 
@@ -150,15 +138,6 @@ export class S3Store implements ObjectStore {
       }
       if (page.NextKeyMarker !== key || !page.IsTruncated) return true;
     }
-  }
-
-  async copy(from: string, to: string, fromVersionId?: string): Promise<ObjectVersion | undefined> {
-    const { VersionId } = this.at(from, fromVersionId);
-    const path = from.split('/').map(encodeURIComponent).join('/');
-    const CopySource = `${this.bucket}/${path}${VersionId ? `?versionId=${encodeURIComponent(VersionId)}` : ''}`;
-    const command = new CopyObjectCommand({ ...this.at(to), CopySource, ChecksumAlgorithm: 'SHA256' });
-    const output = await this.client.send(command).catch(missingOrFail);
-    return output && versionOf({ VersionId: output.VersionId, ETag: output.CopyObjectResult?.ETag });
   }
 
   async presignUpload(key: string, { size, sha256, expiresInSeconds }: UploadRequest): Promise<PresignedUpload> {

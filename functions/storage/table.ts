@@ -22,7 +22,6 @@ export type Condition =
   | { absent: string }
   | { present: string }
   | { attribute: string; is: '=' | '<>' | '<' | '<=' | '>' | '>='; value: string | number | boolean | null }
-  | { all: Condition[] }
   | { any: Condition[] };
 
 export const ROW_IS_NEW: Condition = { absent: 'pk' };
@@ -31,8 +30,6 @@ export const ROW_EXISTS: Condition = { present: 'pk' };
 export interface Changes {
   set?: Record<string, unknown>;
   setIfAbsent?: Record<string, unknown>;
-  add?: Record<string, number>;
-  remove?: string[];
 }
 
 /** Rows of one partition in the order of their sort key. Give a `prefix` or bounds, not both. */

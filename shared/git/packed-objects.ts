@@ -12,8 +12,6 @@ import type { ListedReader } from './readers.ts';
 export type { ReadRange };
 
 export interface PackedOptions {
-  /** Whole bundles that are in memory already, by number. */
-  loaded?: ReadonlyMap<number, Buffer>;
   /** The most calls of `readRange` under way for one `read`. */
   concurrency?: number;
 }
@@ -46,20 +44,18 @@ export class PackedObjects implements ListedReader {
   }
 
   async read(ids: readonly ObjectId[]): Promise<GitObject[]> {
-    const { loaded, concurrency = DEFAULT_CONCURRENCY } = this.options;
+    const { concurrency = DEFAULT_CONCURRENCY } = this.options;
     const links = new Map<string, Link>();
     const wanted = [...new Set(ids)]
       .filter((id) => id !== EMPTY_TREE)
       .map((id) => ({ id, link: this.chain(id, links) }));
-    const remote = [...links.values()].filter(({ bundle }) => !loaded?.has(bundle));
-    const fetched = await fetchRanges(remote, this.readRange, concurrency);
+    const fetched = await fetchRanges([...links.values()], this.readRange, concurrency);
     const bases = new ByteCache<Link>(CACHED_BASE_BYTES);
 
     function content(link: Link): Buffer {
       const cached = bases.get(link);
       if (cached) return cached;
-      const stored = fetched.get(link) ?? loaded?.get(link.bundle)?.subarray(link.offset, link.offset + link.length);
-      const data = unpack(link.size, stored as Buffer, link.parent && content(link.parent));
+      const data = unpack(link.size, fetched.get(link) as Buffer, link.parent && content(link.parent));
       bases.set(link, data);
       return data;
     }

@@ -17,8 +17,6 @@ export interface Generation {
   abandoned: boolean;
   /** In some repository it does not start with the tree that the generation before it ended with. */
   discontinuous: boolean;
-  /** It began while an earlier generation on another machine was still at work. */
-  concurrent: boolean;
 }
 
 export const byOrder = (a: { order: string }, b: { order: string }): number =>
@@ -33,12 +31,8 @@ export const generationKey = (machine: string, generation: string): string => `$
 export function generationsOf(state: RunState): Generation[] {
   const generations = state.machines.flatMap(generationsOn).sort(byOrder);
   const lastStart = generations.at(-1)?.started_at ?? '';
-  const busyUntil = new Map<string, string>();
   for (const generation of generations) {
-    const { machine, started_at, last_at } = generation;
-    generation.abandoned = !generation.end && generation !== generations.at(-1) && lastStart > last_at;
-    generation.concurrent = [...busyUntil].some(([other, until]) => other !== machine && until > started_at);
-    busyUntil.set(machine, later(last_at, busyUntil.get(machine) ?? ''));
+    generation.abandoned = !generation.end && generation !== generations.at(-1) && lastStart > generation.last_at;
   }
   return generations;
 }
@@ -61,7 +55,6 @@ function generationsOn({ id: machine, served }: Machine): Generation[] {
         last_at: event.at,
         abandoned: false,
         discontinuous: false,
-        concurrent: false,
       };
       generations.set(event.generation, generation);
     }

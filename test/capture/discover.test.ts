@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { findWorkTreesUnder, nestedWorkTree, withNested } from '../../agent-uploader/capture/discover.ts';
+import { findWorkTreesUnder, withNested } from '../../agent-uploader/capture/discover.ts';
 import { normalizeRemote } from '../../shared/remote.ts';
 import { LIB, Sandbox, STARTER } from './sandbox.ts';
 
@@ -68,10 +68,6 @@ test('submodules and worktrees are repositories of their own', async () => {
     'guest worktree',
     'vendor/lib submodule',
   ]);
-  expect(await nestedWorkTree(app, { path: 'guest' as never, kind: 'worktree' })).toMatchObject({
-    name: 'app~guest',
-    commonDir: join(box.home, 'lib/.git'),
-  });
 
   const moved = box.sh('cd vendor/lib; git commit -q --allow-empty -m moved; echo 1 >> lib.txt; git rev-parse HEAD');
   const end = await box.checkedCapture();

@@ -7,9 +7,8 @@ import { promisify } from 'node:util';
 import { buildSync } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
 import { captureTree, warmTree } from '../../agent-uploader/capture/capture.ts';
-import { standInReason } from '../../agent-uploader/capture/stand-in.ts';
 import type { Snapshot } from '../../agent-uploader/capture/types.ts';
-import { nextSecond, reasons, Sandbox, STARTER } from './sandbox.ts';
+import { nextSecond, reasons, Sandbox, STARTER, standInReason } from './sandbox.ts';
 
 const NOBODY = 65534;
 const IS_ROOT = process.getuid?.() === 0;

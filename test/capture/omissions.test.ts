@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { captureTree } from '../../agent-uploader/capture/capture.ts';
-import { standInReason } from '../../agent-uploader/capture/stand-in.ts';
-import { nextSecond, reasons, Sandbox, STARTER } from './sandbox.ts';
+import { nextSecond, reasons, Sandbox, STARTER, standInReason } from './sandbox.ts';
 
 const FILTERED = `${STARTER}; git config --global filter.rot.clean 'tr a-z n-za-m'; git config --global filter.rot.smudge 'tr a-z n-za-m'
   echo '*.key filter=rot' > .gitattributes; echo secret > a.key; seq 9000 > big; git add -A; git commit -qm keys`;

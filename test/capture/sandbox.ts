@@ -8,6 +8,7 @@ import { captureTree } from '../../agent-uploader/capture/capture.ts';
 import { commitCheckpoint } from '../../agent-uploader/capture/checkpoint.ts';
 import { findWorkTree } from '../../agent-uploader/capture/discover.ts';
 import { DEFAULT_GENERATED } from '../../agent-uploader/capture/names.ts';
+import { isStandIn } from '../../agent-uploader/capture/stand-in.ts';
 import type { CaptureOptions, Snapshot } from '../../agent-uploader/capture/types.ts';
 import { objectId } from '../../shared/git/object.ts';
 import { pathFromBytes, pathToBytes } from '../../shared/git/path.ts';
@@ -124,3 +125,5 @@ export class Sandbox {
 export function reasons({ omitted }: Snapshot) {
   return Object.fromEntries(omitted.map(({ path, reason }) => [path, reason]));
 }
+
+export const standInReason = (blob: Buffer) => (isStandIn(blob) ? /\((\w+)\)/.exec(String(blob))[1] : null);

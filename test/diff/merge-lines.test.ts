@@ -29,9 +29,8 @@ it('merges what git merges, to the same bytes, and nothing else', () => {
       const shared = edited(base, random, random(2), 30, 3);
       const sides = [base, ...[1, 2].map(() => edited(shared, random, 1 + random(3), 30, 3))];
       const texts = sides.map((lines) => (random(10) ? lines.join('') : lines.join('').slice(0, -1)));
-      const { merged, conflicts } = merge(...texts);
+      const merged = merge(...texts);
       expect(merged?.toString() ?? null).toBe(gitsMerge(...texts));
-      expect(conflicts.length === 0).toBe(merged !== null);
       outcomes[merged ? 'clean' : 'conflict']++;
     }),
     { seed: 5, numRuns: 150 * Number(process.env.RUNDIFF_TEST_ROUNDS ?? 1), endOnFailure: true },
@@ -39,15 +38,9 @@ it('merges what git merges, to the same bytes, and nothing else', () => {
   expect(Math.min(outcomes.clean, outcomes.conflict)).toBeGreaterThan(30);
 });
 
-it('says where a conflict is in each file', () => {
-  expect(merge('a\nb\nc\nd\n', 'new\na\nb\nours\nd\n', 'a\nb\nx\ny\nd\n').conflicts).toEqual([
-    { base: { start: 2, end: 3 }, ours: { start: 3, end: 4 }, theirs: { start: 2, end: 4 } },
-  ]);
-});
-
 it('takes a binary file from the side that changed it, and never mixes two', () => {
-  expect(merge('\0\n1\n2\n3\n', '\0\n1\n2\n3\n', '\0new').merged.toString()).toBe('\0new');
-  expect(merge('\0\n1\n2\n3\n', '\0\nx\n2\n3\n', '\0\n1\n2\ny\n').merged).toBeNull();
+  expect(merge('\0\n1\n2\n3\n', '\0\n1\n2\n3\n', '\0new').toString()).toBe('\0new');
+  expect(merge('\0\n1\n2\n3\n', '\0\nx\n2\n3\n', '\0\n1\n2\ny\n')).toBeNull();
 });
 
 it('diffLines gives ranges from 0 with exclusive ends', () => {

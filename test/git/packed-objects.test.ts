@@ -78,14 +78,14 @@ describe('PackedObjects', () => {
     }
   });
 
-  it('answers in the order asked, with one request for each bundle that is not in memory', async () => {
+  it('answers in the order asked, with one request for each bundle', async () => {
     const ids = [...entries.flat().map(({ id }) => id), EMPTY_TREE].reverse();
     const { seen, readRange } = store();
-    const reader = new PackedObjects(indexes, readRange, { loaded: new Map([[0, bundles[0]]]) });
+    const reader = new PackedObjects(indexes, readRange);
     const objects = await reader.read(ids);
     expect(objects.map(({ type, data }) => objectId(type, data))).toEqual(ids);
     expect(await reader.sizes(ids)).toEqual(objects.map(({ data }) => data.length));
-    expect(seen.requests).toBe(1);
+    expect(seen.requests).toBe(bundles.length);
   });
 
   it('skips large gaps, unless joining them keeps the read to one wave', async () => {

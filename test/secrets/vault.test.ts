@@ -24,14 +24,14 @@ it('remembers every value under its first label, and numbers a second value of o
   const { file, remember } = machine();
   remember(a);
   const rotated = secret('A', 'rotated');
-  const expected = { secrets: [a, { ...rotated, label: 'A~2' }, b], count: 3, missing: [] };
+  const expected = { secrets: [a, { ...rotated, label: 'A~2' }, b], missing: [] };
   expect(remember({ ...a, label: 'RENAMED' }, rotated, b, b)).toEqual(expected);
   expect(recallSecrets(file, [secret('UNSEEN')])).toEqual(expected);
 });
 
 it('writes nothing when nothing is new', () => {
   const { file, remember } = machine();
-  expect(remember().count).toBe(0);
+  expect(remember().secrets).toEqual([]);
   expect(existsSync(file)).toBe(false);
   remember(a, b);
   const before = readFileSync(file);
@@ -68,11 +68,11 @@ it.each<[string, (file: string, key: string) => void]>([
   const { file, remember, keyPath } = machine();
   remember(a, b);
   lose(file, keyPath());
-  expect(recallSecrets(file)).toEqual({ secrets: [], count: 2, missing: ['A', 'B'] });
-  expect(recallSecrets(file, [{ ...b, label: 'A' }])).toEqual({ secrets: [b], count: 2, missing: ['A'] });
+  expect(recallSecrets(file)).toEqual({ secrets: [], missing: ['A', 'B'] });
+  expect(recallSecrets(file, [{ ...b, label: 'A' }])).toEqual({ secrets: [b], missing: ['A'] });
   expect(remember(b).missing).toEqual(['A']);
   remember(a);
-  expect(recallSecrets(file)).toEqual({ secrets: [a, b], count: 2, missing: [] });
+  expect(recallSecrets(file)).toEqual({ secrets: [a, b], missing: [] });
 });
 
 it('forgets the ciphertext and the key', () => {

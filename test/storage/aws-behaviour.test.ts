@@ -1,5 +1,5 @@
 import { createServer } from 'node:http';
-import { buffer, text } from 'node:stream/consumers';
+import { text } from 'node:stream/consumers';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { listenOnLoopback, stopListening } from '../../functions/local/listen.ts';
 import { DynamoTable } from '../../functions/storage/dynamo-table.ts';
@@ -68,7 +68,6 @@ describe('S3', () => {
       response.writeHead(200, { 'content-length': 100 }).write('half', () => response.socket.end()),
     );
     await expect(store.get('k')).rejects.toMatchObject(UNAVAILABLE);
-    await expect(store.stream('k').then(buffer)).rejects.toMatchObject(UNAVAILABLE);
   });
 
   it('has a whole wave of reads under way at once, where the SDK would queue them and time out', async () => {

@@ -1,5 +1,4 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { buffer } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import type { ObjectStore } from '../../functions/storage/object-store.ts';
 import { startTestService, type TestService } from '../support/service.ts';
@@ -25,14 +24,13 @@ async function keysUnder(prefix, after?) {
 }
 
 describe('reading and writing', () => {
-  it('gives back the bytes whole, by range and as a stream, with their size and SHA-256', async () => {
+  it('gives back the bytes whole and by range, with their size and SHA-256', async () => {
     const data = randomBytes(300_000);
     const key = 'plain/a b+c%2F?#é.bin';
     const version = await store.put(key, data);
     expect(await store.head(key)).toMatchObject({ ...version, size: data.length, sha256: sha256(data) });
     expect((await store.get(key, version?.versionId))?.bytes.equals(data)).toBe(true);
     expect(await store.getRange(key, 100, 50, version?.versionId)).toEqual(data.subarray(100, 150));
-    expect(sha256(await buffer(await store.stream(key, version?.versionId)))).toBe(sha256(data));
   });
 
   it('cuts a range at the end of the object', async () => {
@@ -48,13 +46,7 @@ describe('reading and writing', () => {
 
   it.each(['absent', 'folder', 'folder/file/below'])('finds nothing at %s', async (key) => {
     await store.put('folder/file', bytes('x'));
-    const reads = [
-      store.get(key),
-      store.head(key),
-      store.getRange(key, 0, 1),
-      store.stream(key),
-      store.copy(key, 'to'),
-    ];
+    const reads = [store.get(key), store.head(key), store.getRange(key, 0, 1)];
     expect(await Promise.all(reads)).toEqual(reads.map(() => undefined));
   });
 
@@ -79,13 +71,6 @@ describe('reading and writing', () => {
     expect(await keysUnder('list/a')).toEqual(keys.slice(0, 5));
     expect(await keysUnder('list/', 'list/a/b')).toEqual(keys.slice(3));
     expect(await keysUnder('nothing/')).toEqual([]);
-  });
-
-  it('copies an object with its checksum', async () => {
-    const source = await store.put('copy/from +%', bytes('content'));
-    const copy = await store.copy('copy/from +%', 'copy/to', source?.versionId);
-    expect(await textAt('copy/to', copy?.versionId)).toBe('content');
-    expect((await store.head('copy/to'))?.size).toBe(7);
   });
 
   it('deletes every version of a key and of no other', async () => {

@@ -47,11 +47,11 @@ export function describeTable(server: string, table: () => Table) {
 
     it('updates and deletes only where the condition holds', async () => {
       const key = { pk: 'update', sk: 'row' };
-      const below = (value) => ({ all: [{ any: [{ absent: 'size' }, { attribute: 'size', is: '<', value }] }] });
+      const below = (value) => ({ any: [{ absent: 'size' }, { attribute: 'size', is: '<', value }] });
       expect(await table().update(key, { set: { size: 1 } }, ROW_EXISTS)).toBeUndefined();
-      await table().update(key, { set: { size: 5, old: true }, setIfAbsent: { name: 'first' } }, below(5));
+      await table().update(key, { set: { size: 5 }, setIfAbsent: { name: 'first' } }, below(5));
       expect(await table().update(key, { set: { size: 4 } }, below(4))).toBeUndefined();
-      const changes = { add: { size: 2 }, setIfAbsent: { name: 'second' }, remove: ['old'] };
+      const changes = { set: { size: 7 }, setIfAbsent: { name: 'second' } };
       expect(await table().update(key, changes, below(6))).toEqual({ ...key, size: 7, name: 'first' });
       expect([await table().delete(key, below(7)), await table().delete(key, below(8))]).toEqual([false, true]);
       expect(await table().get(key)).toBeUndefined();

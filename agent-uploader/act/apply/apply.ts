@@ -1,6 +1,7 @@
 import { hasCode, RundiffError } from '../../../shared/errors.ts';
 import type { RunId } from '../../../shared/ids.ts';
 import { findWorkTreesUnder, withNested } from '../../capture/discover.ts';
+import { outermostOf } from '../../capture/nested-name.ts';
 import type { WorkTree } from '../../capture/types.ts';
 import { refuseStateInside } from '../../lifecycle/places.ts';
 import type { Settings } from '../../settings/settings.ts';
@@ -39,7 +40,7 @@ async function pairUp(
   const { repos } = workspace.settings;
   const here = repos ? null : await workspace.workTreeHere();
   const { workTrees } = await (here ? withNested(here) : findWorkTreesUnder(repos as string));
-  const outermost = repositories.filter(({ name }) => !repositories.some((other) => name.startsWith(`${other.name}~`)));
+  const outermost = outermostOf(repositories);
   const pairs = new Map<SourceRepository, WorkTree>();
   for (const workTree of workTrees) {
     const [outer, outerTree] = [...pairs].findLast(([, { root }]) => workTree.root.startsWith(`${root}/`)) ?? [];

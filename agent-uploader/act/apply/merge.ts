@@ -124,7 +124,7 @@ class Merger {
     const convert = endingsConverter(blobs.get(base.id) as Buffer, content);
     const textOf = ({ id }: Entry): Buffer => convert?.(blobs.get(id) as Buffer) ?? (blobs.get(id) as Buffer);
     if (!theirs) return ours.mode === base.mode && textOf(base).equals(content) ? null : undefined;
-    const { merged } = mergeLines(textOf(base), content, textOf(theirs));
+    const merged = mergeLines(textOf(base), content, textOf(theirs));
     return merged ? { mode, id: this.merged.add('blob', merged) } : undefined;
   }
 }

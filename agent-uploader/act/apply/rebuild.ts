@@ -5,6 +5,7 @@ import { type GitPath, isUtf8Path } from '../../../shared/git/path.ts';
 import { MODE } from '../../../shared/git/tree.ts';
 import { listTree } from '../../../shared/git/walk-tree.ts';
 import type { RunId } from '../../../shared/ids.ts';
+import { nestedName, outermostOf } from '../../capture/nested-name.ts';
 import { makeGitDir } from '../../git/private.ts';
 import { realPath } from '../../settings/places.ts';
 import type { Settings } from '../../settings/settings.ts';
@@ -54,9 +55,7 @@ class Rebuild {
     const { reader, masked } = await repository.open(null, point);
     const files = await listTree(reader, point.tree);
     const inner = files.flatMap(({ path, mode }) => {
-      const nested = [...this.waiting].find(
-        (each) => mode === MODE.gitlink && each.name === `${name}~${path.replaceAll('/', '~')}`,
-      );
+      const nested = [...this.waiting].find((each) => mode === MODE.gitlink && each.name === nestedName(name, path));
       return nested ? [{ path, nested }] : [];
     });
     const root = this.makeFolder(top, at as GitPath);
@@ -101,9 +100,7 @@ export function rebuild(settings: Settings, id: RunId, into: string, options: Re
     const warnings = hasEnded || options.checkpoint ? [] : [UNFINISHED];
     const rebuilding = new Rebuild(workspace, repositories, options);
     const top = options.dryRun ? workspace.folder() : dir;
-    const outermost = repositories.filter(
-      ({ name }) => !repositories.some((other) => name.startsWith(`${other.name}~`)),
-    );
+    const outermost = outermostOf(repositories);
     for (const repository of outermost)
       await rebuilding.write(repository, top, outermost.length > 1 ? repository.name : '');
     // A linked worktree inside a repository has no entry in its tree.

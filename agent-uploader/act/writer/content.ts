@@ -5,13 +5,11 @@ import type { GitPath } from '../../../shared/git/path.ts';
 import { readAs } from '../../../shared/git/readers.ts';
 import { type Entry, MODE } from '../../../shared/git/tree.ts';
 import type { ObjectId } from '../../../shared/ids.ts';
+import { modeOf } from '../../capture/examine.ts';
 import { readContent } from '../../capture/read-file.ts';
 import type { ObjectSink } from '../../capture/sink.ts';
-import { MAX_STAND_IN_BYTES } from '../../capture/stand-in.ts';
+import { isStandIn, MAX_STAND_IN_BYTES } from '../../capture/stand-in.ts';
 import type { DiskView } from './disk-view.ts';
-
-/** Capture's stand-ins, and the publisher's for content that a partial clone lacks. */
-const STAND_IN = /^\[rundiff: content not kept \(\w+\)[^\n]*\]\n$/;
 
 export interface FileOnDisk {
   entry: Entry;
@@ -28,8 +26,7 @@ export async function readFile(
   const reading = await readContent(disk.at(path), sink, () => keep);
   if (typeof reading === 'string' || !reading.steady) return null;
   const { id, stats } = reading;
-  const mode = stats.isSymbolicLink() ? MODE.link : stats.mode & 0o100n ? MODE.executable : MODE.file;
-  return { entry: { mode, id }, stats };
+  return { entry: { mode: modeOf(stats), id }, stats };
 }
 
 async function sizesIfPresent(reader: ObjectReader, ids: ObjectId[]): Promise<(number | null)[]> {
@@ -56,7 +53,7 @@ export async function findUnkept(
     ids.filter((_, at) => (sizes[at] ?? Infinity) <= MAX_STAND_IN_BYTES),
   );
   return {
-    standIns: new Set([...small].flatMap(([id, blob]) => (STAND_IN.test(blob.toString('latin1')) ? [id] : []))),
+    standIns: new Set([...small].flatMap(([id, blob]) => (isStandIn(blob) ? [id] : []))),
     absent: new Set(ids.filter((_, at) => sizes[at] === null)),
   };
 }

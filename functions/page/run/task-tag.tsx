@@ -20,13 +20,12 @@ export function TaskTag({ run, task }: { run: string; task: NumberedTask }): VNo
 }
 
 export function TaskBadges({ record, live }: { record: Task; live: boolean }): VNode {
-  const { exit_code, recovered, ended_at, start_checkpoint, end_checkpoint, behind } = record;
+  const { exit_code, recovered, ended_at, behind } = record;
   return (
     <>
       {Boolean(exit_code) && <Badge tone="bad">Exit {exit_code}</Badge>}
       {recovered && <Badge tone="warn">Cut short</Badge>}
       {ended_at === null && <Badge tone={live ? 'live' : 'warn'}>{live ? 'Running' : 'Never ended'}</Badge>}
-      {ended_at !== null && !(start_checkpoint && end_checkpoint) && <Badge tone="warn">Not captured</Badge>}
       {behind && <TermBadge term={OBSTACLES[behind]} />}
     </>
   );
