@@ -34,3 +34,8 @@ export function normalizeRemote(origin: string): string | null {
   if (host === 'dev.azure.com') path = path.replace(/^v3\//, '').replace('/_git/', '/');
   return path ? `${host}/${path}` : null;
 }
+
+/** A pattern that ends in `/*` stands for every remote under it. */
+export function remoteMatches(pattern: string, remote: string | null): boolean {
+  return pattern.endsWith('/*') ? (remote?.startsWith(pattern.slice(0, -1)) ?? false) : pattern === remote;
+}

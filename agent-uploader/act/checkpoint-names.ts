@@ -3,18 +3,22 @@ import type { CheckpointEvent } from '../../shared/format/manifest.ts';
 
 type Named = Pick<CheckpointEvent, 'id' | 'sha' | 'kind' | 'call_id'>;
 
+/** Whether `name` is this checkpoint's `TASK/start` or `TASK/end`. */
+export function isTaskSide({ kind, call_id }: { kind: string; call_id: string | null }, name: string): boolean {
+  return kind.startsWith('task_') && name === `${call_id}/${kind.slice('task_'.length)}`;
+}
+
 /**
  * One of a repository's checkpoints, given in order, by `start`, `end`, `TASK/start`, `TASK/end`, its id, or at least
  * four digits of its id or commit. `end` is the latest generation's, or the latest checkpoint if none has ended.
  */
 export function findCheckpoint<Point extends Named>(points: readonly Point[], name: string, where: string): Point {
-  const [, call, side] = /^(.+)\/(start|end)$/.exec(name) ?? [];
   const byName =
     name === 'start'
       ? points[0]
       : name === 'end'
         ? (points.findLast(({ kind }) => kind === 'end') ?? points.at(-1))
-        : points.find(({ id, kind, call_id }) => id === name || (call_id === call && kind === `task_${side}`));
+        : points.find((point) => point.id === name || isTaskSide(point, name));
   if (byName) return byName;
   const isDigits = /^[0-9a-f]{4,40}$/.test(name);
   const [only, another] = isDigits ? points.filter(({ id, sha }) => id.startsWith(name) || sha.startsWith(name)) : [];

@@ -3,8 +3,7 @@ import { hasCode } from '../../shared/errors.ts';
 import type { CheckpointKind } from '../../shared/format/manifest.ts';
 import { isWithin } from '../settings/places.ts';
 import type { Settings } from '../settings/settings.ts';
-import { findCurrentRunId } from '../state/current-run.ts';
-import { findRun } from '../state/run.ts';
+import { findCurrentRun } from '../state/current-run.ts';
 import { History, type Stretch, type Turn } from './history.ts';
 import { Ledger } from './ledger.ts';
 import { spanOf } from './spans.ts';
@@ -38,8 +37,7 @@ export interface CheckpointList {
 }
 
 export function listCheckpoints(settings: Settings): Promise<CheckpointList> {
-  const id = findCurrentRunId(settings);
-  const run = id && findRun(settings, id);
+  const run = findCurrentRun(settings);
   return Workspace.using(settings, run, async (workspace) => {
     const ledger = new Ledger(settings);
     const safe = ledger.acts.filter(

@@ -1,10 +1,10 @@
 import { groupBy } from '../../shared/collections.ts';
 import { RundiffError } from '../../shared/errors.ts';
 import type { GitPath } from '../../shared/git/path.ts';
+import { commandOf } from '../../shared/run/own-tasks.ts';
 import { isOwnGeneration, type JournalEvent, type LocalCheckpoint } from '../journal/events.ts';
 import { readJournal } from '../journal/journal.ts';
 import type { Run } from '../state/run.ts';
-import { commandOf } from './ledger.ts';
 
 /** A checkpoint with its place in the journal. */
 export type Point = LocalCheckpoint & { number: number };

@@ -4,6 +4,7 @@ import { checkFormat, FORMAT } from '../../shared/format/version.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import type { Entry } from '../../shared/git/tree.ts';
 import type { CallId, RunId } from '../../shared/ids.ts';
+import type { ActCommand } from '../../shared/run/own-tasks.ts';
 import { DAY_MS } from '../../shared/time.ts';
 import { deleteRefs } from '../capture/refs.ts';
 import type { WorkTree } from '../capture/types.ts';
@@ -16,9 +17,6 @@ import { actsDir } from './workspace.ts';
 import { DiskView } from './writer/disk-view.ts';
 import { fileKey, type Remembered } from './writer/permissions.ts';
 import { removeStages } from './writer/stage.ts';
-
-const COMMANDS = ['undo', 'redo', 'restore', 'discard', 'apply', 'collect', 'commit', 'remove'] as const;
-export type ActCommand = (typeof COMMANDS)[number];
 
 /** What an act does to one working tree. Its safety checkpoint holds every `old`. */
 export interface ActedTree {
@@ -50,12 +48,8 @@ export interface Act {
 
 const KEPT_MS = 30 * DAY_MS;
 const SILENCE_MS = 3_600_000;
-const ACT_ID = new RegExp(`^rundiff-(${COMMANDS.join('|')})-[0-9a-f]{8}$`);
 
 export const safetyRef = (id: string): string => `refs/guild/safety/${id}`;
-
-/** The command behind a task of rundiff's own, or null for an agent's. */
-export const commandOf = (call: string): ActCommand | null => (ACT_ID.exec(call)?.[1] as ActCommand) ?? null;
 
 /** This machine's acts, oldest first. */
 export class Ledger {

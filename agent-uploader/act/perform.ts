@@ -1,8 +1,9 @@
 import { messageOf, RundiffError } from '../../shared/errors.ts';
+import { MOST } from '../../shared/format/bounds.ts';
 import { isRegularFile } from '../../shared/git/tree.ts';
+import type { ActCommand } from '../../shared/run/own-tasks.ts';
 import { readRoster } from '../lifecycle/roster.ts';
-import { MOST } from '../lifecycle/wording.ts';
-import { type Act, type ActCommand, type ActedTree, Ledger } from './ledger.ts';
+import { type Act, type ActedTree, Ledger } from './ledger.ts';
 import { previewOf, resultOf, withhold } from './preview.ts';
 import { asTask } from './record.ts';
 import { reversed, takeSafetyCheckpoint } from './safety.ts';

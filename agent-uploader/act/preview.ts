@@ -1,5 +1,5 @@
 import { RundiffError } from '../../shared/errors.ts';
-import { MOST } from '../lifecycle/wording.ts';
+import { MOST } from '../../shared/format/bounds.ts';
 import { noteOf } from './note.ts';
 import type { ActResult, Consent, Preview } from './types.ts';
 import type { Workspace } from './workspace.ts';

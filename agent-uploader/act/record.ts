@@ -1,30 +1,27 @@
 import { RundiffError } from '../../shared/errors.ts';
 import type { CallId, ObjectId } from '../../shared/ids.ts';
+import { commandOf } from '../../shared/run/own-tasks.ts';
 import { callLock } from '../journal/calls.ts';
 import { isOwnGeneration, type JournalEvent, OWN_GENERATION } from '../journal/events.ts';
 import { readProgress } from '../journal/progress.ts';
 import type { Occasion } from '../lifecycle/checkpoint.ts';
-import type { Target } from '../lifecycle/enrolment.ts';
+import { targetOf } from '../lifecycle/enrolment.ts';
 import { Recording, type RecordingOptions } from '../lifecycle/recording.ts';
 import { type Member, readRoster } from '../lifecycle/roster.ts';
 import { takeRound } from '../lifecycle/round.ts';
 import type { Settings } from '../settings/settings.ts';
-import { findCurrentRunId } from '../state/current-run.ts';
+import { findCurrentRun } from '../state/current-run.ts';
 import { acquireLock, isLocked } from '../state/lock.ts';
-import { findRun, type Run, randomId } from '../state/run.ts';
-import { commandOf } from './ledger.ts';
+import { type Run, randomId } from '../state/run.ts';
 
 // What rundiff itself does to a run's files is recorded as a task of its own. After the run has ended, that task gets a
 // generation of its own too, so that whatever changed in between shows as a discontinuity and as nobody's work.
 
 /** The run that is at work in this folder, if one is. */
 export function openRunHere(settings: Settings): Run | null {
-  const id = findCurrentRunId(settings);
-  const run = id && findRun(settings, id);
+  const run = findCurrentRun(settings);
   return run && readProgress(run).generation?.open ? run : null;
 }
-
-const targetOf = ({ workTree: { root, name }, parent }: Member): Target => ({ root, name, parent });
 
 async function round(recording: Recording, members: readonly Member[], occasion: Occasion): Promise<JournalEvent[]> {
   const events = await takeRound(recording, occasion, { only: members.map(targetOf) });

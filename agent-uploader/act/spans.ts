@@ -3,12 +3,12 @@ import { composeChanges, type TreeChange } from '../../shared/diff/change.ts';
 import { diffTrees } from '../../shared/diff/diff-trees.ts';
 import { hasCode, RundiffError } from '../../shared/errors.ts';
 import { MODE } from '../../shared/git/tree.ts';
+import { commandOf } from '../../shared/run/own-tasks.ts';
 import { objectDirOf } from '../git/private.ts';
 import { isOwnGeneration } from '../journal/events.ts';
 import { type Member, memberAround, readRoster } from '../lifecycle/roster.ts';
 import type { Run } from '../state/run.ts';
 import type { History, Point, Stretch } from './history.ts';
-import { commandOf } from './ledger.ts';
 import type { Workspace } from './workspace.ts';
 
 /** What changed in one working tree since a checkpoint. */

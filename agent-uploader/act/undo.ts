@@ -1,9 +1,10 @@
 import { RundiffError } from '../../shared/errors.ts';
 import type { GitPath } from '../../shared/git/path.ts';
+import { commandOf } from '../../shared/run/own-tasks.ts';
 import { tryLock } from '../state/lock.ts';
 import { lockPath, type Run } from '../state/run.ts';
 import { History, nameOf, type Stretch, type Turn } from './history.ts';
-import { type Act, type ActedTree, commandOf, Ledger } from './ledger.ts';
+import { type Act, type ActedTree, Ledger } from './ledger.ts';
 import { perform } from './perform.ts';
 import { commitWarnings, rewindJob } from './rewind.ts';
 import { reversed } from './safety.ts';

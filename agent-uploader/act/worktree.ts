@@ -7,6 +7,7 @@ import type { ObjectId } from '../../shared/ids.ts';
 import { readHead } from '../git/head.ts';
 import { isWithin } from '../settings/places.ts';
 import type { Settings } from '../settings/settings.ts';
+import { usageError } from '../settings/usage-error.ts';
 import { randomId } from '../state/run.ts';
 import { type MergeOptions, mergeJob, refuseConflicts } from './apply/merge.ts';
 import { perform, planOn, writeFresh } from './perform.ts';
@@ -43,7 +44,7 @@ function withThrowaway<T>(settings: Settings, name: string, work: (throwaway: Th
 
 function requireOutside({ workspace, root, name }: Throwaway): void {
   if (!isWithin(workspace.settings.cwd, root)) return;
-  throw new RundiffError('invalid', 'usage', `This is worktree ${name} itself. Run the command where it was added.`);
+  throw usageError(`This is worktree ${name} itself. Run the command where it was added.`);
 }
 
 const named = ({ workspace, main }: Throwaway, left: readonly Left[]): Preview['left'] =>

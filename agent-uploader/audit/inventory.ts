@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { changed, type Fault, missing } from '../../shared/audit/fault.ts';
-import { sha256OfFile } from '../download/fetch-file.ts';
+import { sha256OfFile } from '../../shared/sha256.ts';
 import { FILES } from './layout.ts';
 
 /** Whether each name under `dir` is a plain file, by its path from there. No link is followed. */

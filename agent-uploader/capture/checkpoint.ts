@@ -15,7 +15,7 @@ export interface CheckpointCommit {
   refs: readonly string[];
 }
 
-const IDENTITY = { name: 'guilds checkpoint', email: 'checkpoint@guilds.invalid', zone: '+0000' };
+export const IDENTITY = { name: 'guilds checkpoint', email: 'checkpoint@guilds.invalid', zone: '+0000' };
 
 /** Commits a captured tree and points `refs` at the commit. All is safe on disk when it returns. */
 export async function commitCheckpoint(workTree: WorkTree, checkpoint: CheckpointCommit): Promise<ObjectId> {

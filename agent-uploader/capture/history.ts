@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { MOST } from '../../shared/format/bounds.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import { isObjectId, type ObjectId } from '../../shared/ids.ts';
 import { splitRecords } from '../git/records.ts';
@@ -14,9 +15,7 @@ export interface NewCommit {
   paths: GitPath[];
 }
 
-const MAX_COMMITS = 1000;
-
-/** The commits that `newHead` has and `oldHead` lacks, newest first, and at most `MAX_COMMITS` of them. */
+/** The commits that `newHead` has and `oldHead` lacks, newest first, and at most `MOST.commits` of them. */
 export async function commitsBetween(
   workTree: WorkTree,
   oldHead: ObjectId | null,
@@ -26,7 +25,7 @@ export async function commitsBetween(
   if (!newHead || newHead === oldHead) return [];
   const format = '--format=%H%x00%(trailers:key=Guild-Run,valueonly,separator=%x00)';
   const range = ['--ignore-missing', newHead, ...(oldHead ? [`^${oldHead}`] : []), '--'];
-  const listing = await cloneGit(workTree).text(['rev-list', `--max-count=${MAX_COMMITS}`, format, ...range]);
+  const listing = await cloneGit(workTree).text(['rev-list', `--max-count=${MOST.commits}`, format, ...range]);
   const commits = listing.split('\n').flatMap((line): NewCommit[] => {
     const [sha = '', ...runs] = line.split('\0');
     return isObjectId(sha) ? [{ sha, own: runs.some((run) => run.trim() === runId), paths: [] }] : [];

@@ -1,7 +1,8 @@
 import { parseArgs } from 'node:util';
 import { CATALOG, type SettingName, type SettingSpec } from '../settings/catalog.ts';
 import type { SettingOverrides } from '../settings/settings.ts';
-import { type Command, type Flag, type Invocation, usageError } from './command.ts';
+import { usageError } from '../settings/usage-error.ts';
+import type { Command, Flag, Invocation } from './command.ts';
 
 export interface Arguments extends Pick<Invocation, 'flags' | 'args' | 'wrapped'> {
   overrides: SettingOverrides;

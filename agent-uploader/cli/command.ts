@@ -1,4 +1,3 @@
-import { RundiffError } from '../../shared/errors.ts';
 import type { SettingName } from '../settings/catalog.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Output } from './output.ts';
@@ -59,7 +58,3 @@ export const JSON_FLAG = { json: { help: 'Print the result as JSON.' } } as cons
 export const SERVICE_SETTINGS = ['url', 'tokenFile'] as const;
 
 export const EXIT = { done: 0, failed: 1, usage: 2, outOfScope: 3, notStored: 75 } as const;
-
-export function usageError(message: string): RundiffError {
-  return new RundiffError('invalid', 'usage', message);
-}

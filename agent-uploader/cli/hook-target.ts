@@ -2,7 +2,8 @@ import { resolve } from 'node:path';
 import { HARNESS_NAMES, HARNESSES, type HarnessName, isHarnessName } from '../hooks/harnesses.ts';
 import { type HooksFolder, repositoryHooks } from '../hooks/install-git.ts';
 import type { HookChange } from '../hooks/user-file.ts';
-import { type Invocation, JSON_FLAG, usageError } from './command.ts';
+import { usageError } from '../settings/usage-error.ts';
+import { type Invocation, JSON_FLAG } from './command.ts';
 import type { Output } from './output.ts';
 
 export const HOOK_TARGETS = ['git', ...HARNESS_NAMES].join(', ');

@@ -1,9 +1,10 @@
 import { inspect } from 'node:util';
 import { hasCode, messageOf, RundiffError } from '../../shared/errors.ts';
 import { loadSettings, type Settings } from '../settings/settings.ts';
+import { usageError } from '../settings/usage-error.ts';
 import { explainDiskError } from '../state/files.ts';
 import { parseArguments } from './arguments.ts';
-import { EXIT, usageError } from './command.ts';
+import { EXIT } from './command.ts';
 import { Output } from './output.ts';
 import type { CommandTable } from './registry.ts';
 

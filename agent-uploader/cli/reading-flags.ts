@@ -1,5 +1,6 @@
 import type { ReadOptions } from '../read/open-source.ts';
-import { JSON_FLAG, usageError } from './command.ts';
+import { usageError } from '../settings/usage-error.ts';
+import { JSON_FLAG } from './command.ts';
 import type { Output } from './output.ts';
 import { PAGER_FLAG } from './pager.ts';
 

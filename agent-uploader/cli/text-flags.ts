@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { readUserFile } from '../settings/config-file.ts';
-import { usageError } from './command.ts';
+import { usageError } from '../settings/usage-error.ts';
 
 export const PROMPT_FLAGS = {
   prompt: { value: 'TEXT', help: 'What the agent was asked. It is masked like everything else.' },

@@ -2,6 +2,7 @@ import { hasCode, messageOf, RundiffError } from '../../shared/errors.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { isNews } from '../lifecycle/notices.ts';
 import type { Recorded } from '../lifecycle/outcome.ts';
+import { START_MISSED } from '../lifecycle/round.ts';
 import type { Environment } from '../settings/places.ts';
 import { environmentFor, type Settings } from '../settings/settings.ts';
 import { explainDiskError } from '../state/files.ts';
@@ -52,7 +53,7 @@ export class Wrapping {
 
   report(recorded: Pick<Recorded, 'gaps'> | null | undefined): void {
     for (const gap of recorded?.gaps ?? []) {
-      if (!gap.reason.startsWith("The task's start was missed")) this.once(gapNotice(gap));
+      if (gap.reason !== START_MISSED) this.once(gapNotice(gap));
     }
   }
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { messageOf, RundiffError } from '../../shared/errors.ts';
 import { maskMessage } from '../secrets/mask-message.ts';
 import { writeAtomically } from '../state/durable.ts';
-import { readIfPresent } from '../state/files.ts';
+import { readJsonIfSound } from '../state/files.ts';
 import type { Run } from '../state/run.ts';
 
 export interface LastError {
@@ -31,10 +31,5 @@ export function clearError(run: Run): void {
 }
 
 export function readLastError(run: Run): LastError | null {
-  try {
-    return JSON.parse(readIfPresent(errorFile(run))?.toString() ?? 'null');
-  } catch {
-    // It is not synced, so a power cut may have damaged it.
-    return null;
-  }
+  return readJsonIfSound(errorFile(run));
 }

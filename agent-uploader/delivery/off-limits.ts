@@ -1,6 +1,6 @@
 import { RundiffError } from '../../shared/errors.ts';
 import type { CheckpointEvent } from '../../shared/format/manifest.ts';
-import { remoteMatches } from '../../shared/review/run-filter.ts';
+import { remoteMatches } from '../../shared/remote.ts';
 import type { Receipts } from '../outbox/receipts.ts';
 import type { Shipment } from '../outbox/shipment.ts';
 

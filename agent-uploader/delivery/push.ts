@@ -5,6 +5,7 @@ import { cloneGone, localShipment } from '../outbox/local-shipment.ts';
 import { Outbox } from '../outbox/outbox.ts';
 import { type PublishState, readPublishState } from '../publish/state.ts';
 import { requireService, type Settings } from '../settings/settings.ts';
+import { usageError } from '../settings/usage-error.ts';
 import type { Run } from '../state/run.ts';
 import { Courier, type Route } from './courier.ts';
 import { clearError, noteError } from './last-error.ts';
@@ -154,7 +155,7 @@ export async function pushFromDir(settings: Settings, dir: string, options: Push
   }
   const runIn = (folder: string): string => resolve(folder, '..');
   if (options.as && new Set(dirs.map(runIn)).size > 1) {
-    throw new RundiffError('invalid', 'usage', `${dir} holds several runs. With --as, name the folder of one.`);
+    throw usageError(`${dir} holds several runs. With --as, name the folder of one.`);
   }
   return pushEach(dirs, async (folder) => {
     const { run, shipment } = await readFolder(folder);

@@ -1,4 +1,5 @@
 import { hasCode } from '../../shared/errors.ts';
+import { MOST } from '../../shared/format/bounds.ts';
 import type { Manifest, RunEvent } from '../../shared/format/manifest.ts';
 import { FORMAT } from '../../shared/format/version.ts';
 import { checkLimit, MiB } from '../../shared/limits.ts';
@@ -9,7 +10,6 @@ import { eventFor, setAside } from './off-limits.ts';
 import { during, type Report } from './progress.ts';
 import type { Cargo, Service } from './service.ts';
 
-const MAX_EVENTS = 500;
 /** One request gives 200 URLs, and one is the manifest's. */
 const MAX_STEPS = 199;
 /** A batch ends with the event that passes this, so a machine that dies mid-upload loses little. */
@@ -22,7 +22,7 @@ async function batchFrom(
 ): Promise<{ events: RunEvent[]; steps: Parcel[] }> {
   const events: RunEvent[] = [];
   const steps: Parcel[] = [];
-  const end = Math.min(shipment.count, first + MAX_EVENTS);
+  const end = Math.min(shipment.count, first + MOST.events);
   for (let bytes = 0; first + events.length < end && steps.length < MAX_STEPS && bytes < ENOUGH_BYTES; ) {
     const { event, step } = await eventFor(shipment, receipts, first + events.length);
     events.push(event);

@@ -1,7 +1,7 @@
 import { rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readIfPresent } from '../state/files.ts';
+import { readJsonIfSound } from '../state/files.ts';
 import { type Lock, tryLock } from '../state/lock.ts';
 import { lockPath, type Run } from '../state/run.ts';
 import type { DeliveryProgress, Report } from './progress.ts';
@@ -11,15 +11,6 @@ const NOTE_EVERY_MS = 200;
 const SILENCE_MS = 5000;
 
 export type TakeTurn = (lane: string, attempt: (report: Report) => Promise<void>) => Promise<void>;
-
-function readNote(file: string): DeliveryProgress | null {
-  try {
-    return JSON.parse(readIfPresent(file)?.toString() ?? 'null');
-  } catch {
-    // It was being written.
-    return null;
-  }
-}
 
 /**
  * Keeps a worker and a `push` from sending the same bytes at once. A turn lasts one attempt, so never through a backoff,
@@ -33,7 +24,7 @@ export function turnsOf(run: Run, key: string, signal: AbortSignal, report: Repo
       if (lock) return lock;
       const notedAt = statSync(noteFile, { throwIfNoEntry: false })?.mtimeMs ?? 0;
       if (Date.now() - Math.max(notedAt, since) > SILENCE_MS) return null;
-      const note = readNote(noteFile);
+      const note = readJsonIfSound<DeliveryProgress>(noteFile);
       if (note) report(note);
     }
   }

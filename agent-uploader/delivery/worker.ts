@@ -1,7 +1,8 @@
 import { rmSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { RundiffError } from '../../shared/errors.ts';
+import type { RundiffError } from '../../shared/errors.ts';
 import type { Environment } from '../settings/places.ts';
+import { usageError } from '../settings/usage-error.ts';
 import { tryLock } from '../state/lock.ts';
 import { findRun, type Run } from '../state/run.ts';
 import { Courier } from './courier.ts';
@@ -101,7 +102,7 @@ async function work(run: Run): Promise<void> {
 
 /** The entry of the process that `wakeWorker` starts. */
 export async function runWorker({ [JOB_VARIABLE]: written, ...env }: Environment): Promise<void> {
-  if (!written) throw new RundiffError('invalid', 'usage', 'rundiff starts its worker itself. Use `rundiff push`.');
+  if (!written) throw usageError('rundiff starts its worker itself. Use `rundiff push`.');
   const job: WorkerJob = JSON.parse(written);
   const run = findRun({ ...job.settings, env }, job.run);
   if (run) await work(run).catch((error: unknown) => noteError(run, error));

@@ -9,6 +9,7 @@ import { RundiffError } from '../../shared/errors.ts';
 import { logKey } from '../../shared/format/keys.ts';
 import { FORMAT } from '../../shared/format/version.ts';
 import type { AgentId, RunId } from '../../shared/ids.ts';
+import { hasScope } from '../../shared/scopes.ts';
 import { parsePublicKey } from '../../shared/signing.ts';
 import { type Connection, callApi } from '../delivery/api.ts';
 import { push } from '../delivery/push.ts';
@@ -122,7 +123,7 @@ export class Deployment {
   }
 
   private may(scope: Scope): boolean {
-    return this.identity?.scopes.some((held) => held === scope || held === 'admin') ?? false;
+    return hasScope(this.identity ?? { scopes: [] }, scope);
   }
 
   private get transport(): Transport {

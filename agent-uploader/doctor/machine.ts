@@ -7,7 +7,7 @@ import { status } from '../delivery/status.ts';
 import { HARNESS_NAMES, HARNESSES } from '../hooks/harnesses.ts';
 import { installedCommands } from '../hooks/install-harness.ts';
 import { placeOf, refuseStateInside, sitesOf } from '../lifecycle/places.ts';
-import { secretsOf } from '../lifecycle/recording.ts';
+import { secretsOf } from '../secrets/in-force.ts';
 import type { Settings } from '../settings/settings.ts';
 import { writeAtomically } from '../state/durable.ts';
 import { makePrivateDir, tempPath } from '../state/files.ts';

@@ -1,11 +1,11 @@
-import { createHash } from 'node:crypto';
-import { createReadStream, createWriteStream, renameSync, rmSync, statSync } from 'node:fs';
+import { createWriteStream, renameSync, rmSync, statSync } from 'node:fs';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { messageOf, RundiffError } from '../../shared/errors.ts';
 import type { Upload } from '../../shared/format/fields.ts';
+import { sha256OfFile } from '../../shared/sha256.ts';
 import type { Connection } from '../delivery/api.ts';
 import { isBusyStatus, Setback } from '../delivery/retry.ts';
 import { explainDiskError, makePrivateDir } from '../state/files.ts';
@@ -16,12 +16,6 @@ const PARTIAL_CONTENT = 206;
 const NOTHING_THERE = 416;
 
 const sizeOf = (file: string): number | undefined => statSync(file, { throwIfNoEntry: false })?.size;
-
-export async function sha256OfFile(file: string): Promise<string> {
-  const hash = createHash('sha256');
-  for await (const chunk of createReadStream(file)) hash.update(chunk);
-  return hash.digest('hex');
-}
 
 const matches = async (file: string, { size, sha256 }: Upload): Promise<boolean> =>
   sizeOf(file) === size && (await sha256OfFile(file)) === sha256;

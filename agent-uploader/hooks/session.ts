@@ -5,7 +5,7 @@ import { enclosingClone } from '../capture/discover.ts';
 import { isHeld } from '../lifecycle/generations.ts';
 import { realPath } from '../settings/places.ts';
 import type { Settings } from '../settings/settings.ts';
-import { findCurrentRunId } from '../state/current-run.ts';
+import { findCurrentRun } from '../state/current-run.ts';
 import { writeAtomically } from '../state/durable.ts';
 import { makePrivateDir, readJson } from '../state/files.ts';
 import { findRun, type Run } from '../state/run.ts';
@@ -42,9 +42,8 @@ const digest = (text: string): string => sha256Of(text).slice(0, 32);
 /** Gemini CLI can hide the run's variable from a hook, so a living `rundiff run` is also known by its folder. */
 function enclosingRunId(settings: Settings): RunId | null {
   if (settings.runId) return settings.runId;
-  const id = findCurrentRunId(settings);
-  const run = id && findRun(settings, id);
-  return run && isHeld(run) ? id : null;
+  const run = findCurrentRun(settings);
+  return run && isHeld(run) ? run.id : null;
 }
 
 /** Null outside any repository, unless a run is named: hooks also fire where people only ask questions. */

@@ -3,7 +3,7 @@ import type { GitPath } from '../../shared/git/path.ts';
 import type { CallId, ObjectId } from '../../shared/ids.ts';
 import type { OmissionReason } from '../../shared/omissions.ts';
 import { writeAtomically } from '../state/durable.ts';
-import { readIfPresent } from '../state/files.ts';
+import { readJsonIfSound } from '../state/files.ts';
 import type { Run } from '../state/run.ts';
 import { markCallUsed } from './calls.ts';
 import type { JournalEvent, LocalCheckpoint } from './events.ts';
@@ -93,18 +93,14 @@ export function catchUp(run: Run, progress: Progress): void {
   progress.cursor = cursor;
 }
 
-function readCache(run: Run): Progress | null {
-  try {
-    return JSON.parse(readIfPresent(cacheFile(run))?.toString() ?? 'null');
-  } catch {
-    // It is not synced, so a power cut may have damaged it.
-    return null;
-  }
-}
-
 /** From a cache and the events after it. It needs no lock. */
 export function readProgress(run: Run): Progress {
-  const progress = readCache(run) ?? { cursor: JOURNAL_START, generation: null, legs: [], openTasks: [] };
+  const progress = readJsonIfSound<Progress>(cacheFile(run)) ?? {
+    cursor: JOURNAL_START,
+    generation: null,
+    legs: [],
+    openTasks: [],
+  };
   const cached = progress.cursor;
   catchUp(run, progress);
   const { count, offset } = progress.cursor;

@@ -1,3 +1,4 @@
+import { MOST } from '../../shared/format/bounds.ts';
 import type { CheckpointKind } from '../../shared/format/manifest.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import type { CallId } from '../../shared/ids.ts';
@@ -10,7 +11,6 @@ import { DEFAULT_DENY_PATTERNS } from '../secrets/deny-list.ts';
 import { randomId } from '../state/run.ts';
 import type { Recording } from './recording.ts';
 import type { Member } from './roster.ts';
-import { MOST } from './wording.ts';
 
 /** What a checkpoint is taken for. */
 export interface Occasion extends Pick<LocalCheckpoint, 'exit_code' | 'prompt' | 'reply' | 'recovered'> {

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { RundiffError } from '../../shared/errors.ts';
+import { MOST } from '../../shared/format/bounds.ts';
 import { checkLimit } from '../../shared/limits.ts';
 import { findWorkTree } from '../capture/discover.ts';
 import { listRefs } from '../capture/refs.ts';
@@ -12,7 +13,6 @@ import { randomId } from '../state/run.ts';
 import { refuseStateInside, type Site } from './places.ts';
 import type { Recording } from './recording.ts';
 import { freeName, type Member, readRoster, runRefs, worktreeRefs, writeRoster } from './roster.ts';
-import { MOST } from './wording.ts';
 
 export interface Target extends Site {
   parent: string | null;
@@ -106,3 +106,5 @@ export class Enrolment {
     return member;
   }
 }
+
+export const targetOf = ({ workTree: { root, name }, parent }: Member): Target => ({ root, name, parent });

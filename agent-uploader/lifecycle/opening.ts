@@ -1,15 +1,17 @@
-import { hasCode, RundiffError } from '../../shared/errors.ts';
+import { hasCode } from '../../shared/errors.ts';
+import { MOST } from '../../shared/format/bounds.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { findWorkTree } from '../capture/discover.ts';
 import { requireGit } from '../git/version.ts';
+import { secretsOf } from '../secrets/in-force.ts';
 import type { Settings } from '../settings/settings.ts';
+import { usageError } from '../settings/usage-error.ts';
 import { rememberRun } from '../state/current-run.ts';
 import { findOrCreateRun, type Run, randomId } from '../state/run.ts';
 import { unlessAborted } from './deadline.ts';
 import { type Place, placeOf, refuseStateInside, sitesOf } from './places.ts';
 import { newPlan } from './plan.ts';
-import { type Recording, type RecordingOptions, secretsOf } from './recording.ts';
-import { MOST } from './wording.ts';
+import type { Recording, RecordingOptions } from './recording.ts';
 
 export interface StartOptions extends RecordingOptions {
   /** Globs of the paths that the agent may change. */
@@ -23,21 +25,19 @@ export interface StartOptions extends RecordingOptions {
   prompt?: string | undefined;
 }
 
-const wrong = (message: string): RundiffError => new RundiffError('invalid', 'usage', message);
-
 function checkOptions({ scope = [], hostLanes = [], repoName, branch }: StartOptions): void {
   for (const [flag, globs] of [
     ['--scope', scope],
     ['--host-lane', hostLanes],
   ] as const) {
-    if (globs.length > MOST.globs) throw wrong(`${flag} may be given at most ${MOST.globs} times.`);
+    if (globs.length > MOST.globs) throw usageError(`${flag} may be given at most ${MOST.globs} times.`);
     if (globs.some((glob) => !glob || glob.length > MOST.glob))
-      throw wrong(`${flag} takes a glob of 1 to ${MOST.glob} characters.`);
+      throw usageError(`${flag} takes a glob of 1 to ${MOST.glob} characters.`);
   }
   if (repoName !== undefined && (!/^[^/\\\p{Cc}]{1,255}$/u.test(repoName) || /^\.\.?$/.test(repoName))) {
-    throw wrong('--repo-name takes a name that a folder could have.');
+    throw usageError('--repo-name takes a name that a folder could have.');
   }
-  if (branch === '') throw wrong('--branch is empty.');
+  if (branch === '') throw usageError('--branch is empty.');
 }
 
 /**

@@ -2,12 +2,13 @@ import { statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { RundiffError } from '../../shared/errors.ts';
 import { sha256Of } from '../../shared/sha256.ts';
-import { enclosingClone } from '../capture/discover.ts';
+import { type Discovery, enclosingClone, findWorkTree, findWorkTreesUnder, withNested } from '../capture/discover.ts';
 import { DEFAULT_GENERATED } from '../capture/names.ts';
 import type { CaptureOptions } from '../capture/types.ts';
 import { cloneAt } from '../git/locate.ts';
 import { realPath, refuseInsideTree } from '../settings/places.ts';
 import type { Settings } from '../settings/settings.ts';
+import { usageError } from '../settings/usage-error.ts';
 import { listDir } from '../state/files.ts';
 
 /** Where a generation looks for repositories. */
@@ -32,7 +33,7 @@ export function placeOf(settings: Settings, name?: string): Place {
     throw new RundiffError('invalid', 'bad_folder', `${repos} is not a folder. Check --repos or RUNDIFF_REPOS.`);
   }
   if (name === undefined) return { path: repos, holdsMany: true };
-  throw new RundiffError('invalid', 'usage', '--repo-name names one repository, so it cannot go with --repos.');
+  throw usageError('--repo-name names one repository, so it cannot go with --repos.');
 }
 
 /** Runs no git, so it cannot hang. */
@@ -45,6 +46,10 @@ export function sitesOf(places: readonly Place[]): Site[] {
       .map((entry) => ({ root: realPath(join(path, entry)), name: entry }));
   });
   return sites.filter(({ root }, at) => sites.findIndex((site) => site.root === root) === at);
+}
+
+export async function workTreesAt({ path, holdsMany }: Place, { home }: Settings): Promise<Discovery> {
+  return holdsMany ? findWorkTreesUnder(path) : withNested(await findWorkTree(path, { stateDir: home }));
 }
 
 export function refuseStateInside({ home, configFile }: Settings, root: string): void {

@@ -1,10 +1,11 @@
 import { setMaxListeners } from 'node:events';
+import { MOST } from '../../shared/format/bounds.ts';
 import { wakeWorker } from '../delivery/wake.ts';
 import type { JournalEvent } from '../journal/events.ts';
 import { appendToJournal } from '../journal/journal.ts';
 import { catchUp, type Progress, readProgress } from '../journal/progress.ts';
-import { type FoundSecrets, findSecrets } from '../secrets/find-secrets.ts';
-import { ownTokens } from '../secrets/own-tokens.ts';
+import type { FoundSecrets } from '../secrets/find-secrets.ts';
+import { secretsOf } from '../secrets/in-force.ts';
 import { rememberSecrets } from '../secrets/vault.ts';
 import type { Settings } from '../settings/settings.ts';
 import { sweepTemps } from '../state/files.ts';
@@ -13,24 +14,13 @@ import { lockPath, type Run } from '../state/run.ts';
 import { unlessAborted } from './deadline.ts';
 import { isNews } from './notices.ts';
 import { type Plan, readPlan, settingsUnder, writePlan } from './plan.ts';
-import { MOST, Wording } from './wording.ts';
+import { Wording } from './wording.ts';
 
 export interface RecordingOptions {
   /** Once it is aborted, each checkpoint that is still to be taken is recorded as a gap. */
   signal?: AbortSignal | undefined;
   /** Warnings. Each is given once in a run. */
   onNotice?: ((message: string) => void) | undefined;
-}
-
-export function secretsOf(settings: Settings): FoundSecrets {
-  const { env, secretEnv, notSecret, secretsFile } = settings;
-  return findSecrets({
-    env,
-    secretEnv,
-    notSecret,
-    secretsFile: secretsFile ?? undefined,
-    tokens: ownTokens(settings),
-  });
 }
 
 /** One command's turn at a run's state. */

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
+import { MOST } from '../../shared/format/bounds.ts';
 import type { WorkTree } from '../capture/types.ts';
 import { isWithin } from '../settings/places.ts';
 import { writeAtomically } from '../state/durable.ts';
 import { readJson } from '../state/files.ts';
 import type { Run } from '../state/run.ts';
-import { MOST } from './wording.ts';
 
 /** One working tree of the run, under its current leg. */
 export interface Member {

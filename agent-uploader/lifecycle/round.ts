@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { hasCode, messageOf } from '../../shared/errors.ts';
+import { MOST } from '../../shared/format/bounds.ts';
 import { captureTree } from '../capture/capture.ts';
 import { findWorkTree } from '../capture/discover.ts';
 import { findNested } from '../capture/nested.ts';
@@ -15,7 +16,6 @@ import { Enrolment, type Target } from './enrolment.ts';
 import { captureSettings, sitesOf } from './places.ts';
 import type { Recording } from './recording.ts';
 import { freeName, type Member } from './roster.ts';
-import { MOST } from './wording.ts';
 
 const CAPTURES_AT_ONCE = 4;
 
@@ -134,7 +134,7 @@ class Round {
     if (occasion.kind === 'task_end' && !taskStart?.tree) {
       // With no start there is no task diff, but the work is still kept.
       await commit(snapshot, { kind: 'interim' });
-      if (taskStart) events.push(this.gap(workTree.name, "The task's start was missed, so it has no diff."));
+      if (taskStart) events.push(this.gap(workTree.name, START_MISSED));
     } else if (
       occasion.kind !== 'start' &&
       !(this.options.skipUnchanged && leg && isUnchanged(recording, member, leg, snapshot))
@@ -183,6 +183,7 @@ class Round {
 }
 
 /** The reason of a gap that is nobody's failure. */
+export const START_MISSED = "The task's start was missed, so it has no diff.";
 export const GONE = 'The repository was removed.';
 
 /** Gives the events for the caller to append. */

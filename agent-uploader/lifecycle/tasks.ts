@@ -13,11 +13,12 @@ import { isLocked, type Lock, tryLock } from '../state/lock.ts';
 import { findRun, type Run } from '../state/run.ts';
 import type { Occasion } from './checkpoint.ts';
 import type { Target } from './enrolment.ts';
+import { targetOf } from './enrolment.ts';
 import { addPlace, openGeneration, prepareRun } from './opening.ts';
 import { outcomeOf, type Recorded } from './outcome.ts';
 import { placeOf, refuseStateInside, sitesOf } from './places.ts';
 import { Recording, type RecordingOptions } from './recording.ts';
-import { type Member, memberAround, readRoster } from './roster.ts';
+import { memberAround, readRoster } from './roster.ts';
 import { takeRound } from './round.ts';
 
 export interface TaskStartOptions extends RecordingOptions {
@@ -35,8 +36,6 @@ export interface Span {
   from: ObjectId;
   to: ObjectId;
 }
-
-const targetOf = ({ workTree: { root, name }, parent }: Member): Target => ({ root, name, parent });
 
 function usedTwice(run: Run, call: CallId): RundiffError {
   return new RundiffError(

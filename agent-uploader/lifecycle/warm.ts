@@ -1,9 +1,8 @@
 import { messageOf } from '../../shared/errors.ts';
 import { warmTree } from '../capture/capture.ts';
-import { findWorkTree, findWorkTreesUnder, withNested } from '../capture/discover.ts';
 import type { Settings } from '../settings/settings.ts';
 import { makePrivateDir, sweepTemps, tempPath } from '../state/files.ts';
-import { captureSettings, placeOf, refuseStateInside, sitesOf } from './places.ts';
+import { captureSettings, placeOf, refuseStateInside, sitesOf, workTreesAt } from './places.ts';
 
 export interface Warmed {
   repositories: string[];
@@ -14,9 +13,7 @@ export interface Warmed {
 export async function warm(settings: Settings): Promise<Warmed> {
   const place = placeOf(settings);
   for (const { root } of sitesOf([place])) refuseStateInside(settings, root);
-  const { workTrees, failures } = place.holdsMany
-    ? await findWorkTreesUnder(place.path)
-    : await withNested(await findWorkTree(place.path, { stateDir: settings.home }));
+  const { workTrees, failures } = await workTreesAt(place, settings);
   const warmed: Warmed = {
     repositories: [],
     failures: failures.map(({ name, error }) => ({ repository: name, reason: messageOf(error) })),

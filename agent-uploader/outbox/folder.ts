@@ -1,5 +1,4 @@
-import { createHash } from 'node:crypto';
-import { copyFileSync, createReadStream, existsSync, mkdirSync, renameSync, rmSync, statSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { chmod } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
@@ -9,7 +8,7 @@ import * as field from '../../shared/format/fields.ts';
 import { type RunEvent, runEvent } from '../../shared/format/manifest.ts';
 import { checkFormat, FORMAT } from '../../shared/format/version.ts';
 import type { RunId } from '../../shared/ids.ts';
-import { sha256Of } from '../../shared/sha256.ts';
+import { sha256Of, sha256OfFile } from '../../shared/sha256.ts';
 import { syncPath, writeAtomically } from '../state/durable.ts';
 import { listDir, readIfPresent, sweepTemps, tempPath } from '../state/files.ts';
 import { bundleFile } from './bundles.ts';
@@ -103,10 +102,8 @@ export function findFolders(root: string, depth = 3): string[] {
 async function checkFile(file: string, { sha256, size }: field.Upload): Promise<void> {
   if (!existsSync(file)) throw badFolder(file, 'is missing');
   const stat = statSync(file);
-  if (!stat.isFile() || stat.size !== size) throw badFolder(file, 'is damaged');
-  const hash = createHash('sha256');
-  for await (const chunk of createReadStream(file)) hash.update(chunk);
-  if (hash.digest('hex') !== sha256) throw badFolder(file, 'is damaged');
+  if (!stat.isFile() || stat.size !== size || (await sha256OfFile(file)) !== sha256)
+    throw badFolder(file, 'is damaged');
 }
 
 function parseFile<T>(file: string, parse: (json: unknown) => T): T {

@@ -1,4 +1,3 @@
-import { sumBy } from '../../shared/collections.ts';
 import { countChanges } from '../../shared/diff/count-changes.ts';
 import { diffTrees } from '../../shared/diff/diff-trees.ts';
 import { detectRenames } from '../../shared/diff/renames.ts';
@@ -8,6 +7,7 @@ import type { ObjectReader } from '../../shared/git/object.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import type { OmissionReason } from '../../shared/omissions.ts';
+import { diffstatOf } from '../../shared/run/changed-files.ts';
 import type { LocalCheckpoint } from '../journal/events.ts';
 import { packStep } from '../outbox/bundles.ts';
 import type { Outbox, OutboxItem } from '../outbox/outbox.ts';
@@ -54,13 +54,8 @@ function noteOmissions(leg: LegState, { added, removed }: LocalCheckpoint['omitt
   leg.omitted = [...omitted].filter(([, reason]) => reason !== 'unavailable');
 }
 
-async function diffstatOf(reader: ObjectReader, from: ObjectId, to: ObjectId): Promise<Diffstat> {
-  const files = await countChanges(reader, await detectRenames(reader, await diffTrees(reader, from, to)));
-  return {
-    files_changed: files.length,
-    insertions: sumBy(files, (file) => file.insertions),
-    deletions: sumBy(files, (file) => file.deletions),
-  };
+async function diffstatBetween(reader: ObjectReader, from: ObjectId, to: ObjectId): Promise<Diffstat> {
+  return diffstatOf(await countChanges(reader, await detectRenames(reader, await diffTrees(reader, from, to))));
 }
 
 /** Publishes the leg's next checkpoint, whose texts are masked already, and moves `leg` on to it. */
@@ -100,6 +95,6 @@ export async function publishCheckpoint(
   }
   const step = { commonDir: objects.commonDir, commit, parent: tip.commit, from: tip.tree, to: tree };
   const { sha256, size } = await packStep(objects, step, outbox.stepsDir, tools.scanner.watch.signal);
-  const diffstat = await diffstatOf(objects.reader, tip.tree, tree);
+  const diffstat = await diffstatBetween(objects.reader, tip.tree, tree);
   return { event: { ...event, step: { sha256, size }, diffstat }, step };
 }

@@ -1,10 +1,9 @@
+import { MOST } from '../../shared/format/bounds.ts';
 import type { GitPath } from '../../shared/git/path.ts';
 import type { JournalEvent } from '../journal/events.ts';
 
 type Mask = (text: string) => string;
 
-/** A marker can be longer than its value, and the format bounds each field. */
-const MAX = { name: 255, remote: 512, label: 128, line: 1024, reason: 2048, command: 4096, prose: 16_384 };
 const MAX_ID_LENGTH = 128;
 
 /** A marker's brackets and colons are not valid in an id. */
@@ -19,35 +18,38 @@ export function maskId<Id extends string>(id: Id, mask: Mask): Id {
 
 /** The event with every text masked that a person or an agent could have written. */
 export function maskEvent<Event extends JournalEvent>(original: Event, mask: Mask): Event {
+  // A marker can be longer than its value, and the format bounds each field.
   const within = (most: number, text: string): string => {
     const masked = mask(text);
     return masked.length > most ? `${masked.slice(0, most - 1)}…` : masked;
   };
-  const line = (text: string): string => within(MAX.line, text);
   const inPath = (path: GitPath): GitPath => mask(path) as GitPath;
   const event: JournalEvent = { ...original };
-  if ('repository' in event) event.repository = within(MAX.name, event.repository);
+  if ('repository' in event) event.repository = within(MOST.repositoryName, event.repository);
   if ('call_id' in event) event.call_id &&= maskId(event.call_id, mask);
-  if ('prompt' in event) event.prompt &&= within(MAX.prose, event.prompt);
-  if ('reply' in event) event.reply &&= within(MAX.prose, event.reply);
+  if ('prompt' in event) event.prompt &&= within(MOST.prose, event.prompt);
+  if ('reply' in event) event.reply &&= within(MOST.prose, event.reply);
 
   switch (event.type) {
     case 'generation_start':
       event.labels = Object.fromEntries(
-        Object.entries(event.labels).map(([key, value]) => [within(MAX.label, key), line(value)]),
+        Object.entries(event.labels).map(([key, value]) => [
+          within(MOST.labelKey, key),
+          within(MOST.labelValue, value),
+        ]),
       );
-      event.scope = event.scope.map(line);
-      event.host_lanes = event.host_lanes.map(line);
+      event.scope = event.scope.map((glob) => within(MOST.glob, glob));
+      event.host_lanes = event.host_lanes.map((glob) => within(MOST.glob, glob));
       break;
     case 'generation_end':
       event.claims &&= event.claims.map(({ repository, path }) => ({
-        repository: within(MAX.name, repository),
+        repository: within(MOST.repositoryName, repository),
         path: inPath(path),
       }));
       break;
     case 'checkpoint':
-      event.remote &&= within(MAX.remote, event.remote);
-      event.branch &&= line(event.branch);
+      event.remote &&= within(MOST.remote, event.remote);
+      event.branch &&= within(MOST.branch, event.branch);
       event.dirty = { added: event.dirty.added.map(inPath), removed: event.dirty.removed.map(inPath) };
       event.omitted = {
         added: event.omitted.added.map((omission) => ({ ...omission, path: inPath(omission.path) })),
@@ -56,11 +58,11 @@ export function maskEvent<Event extends JournalEvent>(original: Event, mask: Mas
       event.commits = event.commits.map((commit) => ({ ...commit, paths: commit.paths.map(inPath) }));
       break;
     case 'gap':
-      event.reason = within(MAX.reason, event.reason);
+      event.reason = within(MOST.reason, event.reason);
       break;
     case 'test':
-      event.command = within(MAX.command, event.command);
-      event.output = within(MAX.prose, event.output);
+      event.command = within(MOST.command, event.command);
+      event.output = within(MOST.prose, event.output);
       break;
     case 'commit':
     case 'heartbeat':

@@ -4,6 +4,7 @@ import { editTree, type TreeEdit } from '../../shared/git/edit-tree.ts';
 import type { GitObject } from '../../shared/git/object.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { MiB } from '../../shared/limits.ts';
+import { IDENTITY } from '../capture/checkpoint.ts';
 import { privateGit } from '../git/private.ts';
 import { CloneReader, SMALL_WINDOWS, throwMissing } from '../git/reader.ts';
 import type { Git } from '../git/runner.ts';
@@ -19,8 +20,6 @@ const BOUNDED_MEMORY = {
   'core.deltaBaseCacheLimit': '16m',
   'core.bigFileThreshold': String(LARGE_BLOB_BYTES),
 };
-
-const IDENTITY = { name: 'guilds checkpoint', email: 'checkpoint@guilds.invalid', zone: '+0000' };
 
 /** A run's published objects, seen together with those of one clone. Nothing is written into the clone. */
 export class PublishedObjects {

@@ -1,7 +1,6 @@
 import { RundiffError } from '../../shared/errors.ts';
 import type { Secret } from '../../shared/secrets/secret.ts';
-import { findSecrets } from '../secrets/find-secrets.ts';
-import { ownTokens } from '../secrets/own-tokens.ts';
+import { secretsAtHand } from '../secrets/in-force.ts';
 import { recallSecrets } from '../secrets/vault.ts';
 import { readVault } from '../secrets/vault-file.ts';
 import type { Run } from '../state/run.ts';
@@ -9,17 +8,11 @@ import type { Run } from '../state/run.ts';
 /** How many values the run has learnt. It needs no key. */
 export const countValues = (run: Run): number => readVault(run.vaultFile)?.entries.length ?? 0;
 
+/** A secrets file often goes with its job. What is then missing is named by the caller. */
 function valuesAtHand({ settings }: Run): Secret[] {
-  const sources = { env: settings.env, secretEnv: settings.secretEnv, tokens: ownTokens(settings) };
   // The vault knows its values by their fingerprints, so any variable may give one back.
   const variables = Object.entries(settings.env).map(([label, value]) => ({ label, value: value?.trim() ?? '' }));
-  try {
-    return [...variables, ...findSecrets({ ...sources, secretsFile: settings.secretsFile ?? undefined }).secrets];
-  } catch (error) {
-    // A secrets file often goes with its job. What is then missing is named by the caller.
-    if (!(error instanceof RundiffError)) throw error;
-    return [...variables, ...findSecrets(sources).secrets];
-  }
+  return [...variables, ...secretsAtHand({ ...settings, notSecret: [] }).secrets];
 }
 
 /** All that the run has learnt, in order. Without any one of them, it would leave the machine unmasked. */

@@ -5,6 +5,7 @@ import { isObjectId, isValidId, type ObjectId } from '../../shared/ids.ts';
 import { treeOfCommit } from '../git/head.ts';
 import { CloneReader } from '../git/reader.ts';
 import { type Clone, cloneGit } from '../git/runner.ts';
+import { usageError } from '../settings/usage-error.ts';
 
 export interface Branch {
   changes: TreeChange[];
@@ -28,7 +29,7 @@ export async function commitNamed(clone: Clone, name: string): Promise<ObjectId>
 /** What a pull request would show: from where the two parted, to the head. Either end of the range defaults to HEAD. */
 export async function readBranch(clone: Clone, range: string): Promise<Branch> {
   const [baseName, headName, ...rest] = range.split(/\.{2,3}/);
-  if (rest.length > 0) throw new RundiffError('invalid', 'usage', 'Give one range, such as origin/main..HEAD.');
+  if (rest.length > 0) throw usageError('Give one range, such as origin/main..HEAD.');
   const [base, head] = [await commitNamed(clone, baseName || 'HEAD'), await commitNamed(clone, headName || 'HEAD')];
   const git = cloneGit(clone);
   // A shallow clone may not reach back to where they parted.

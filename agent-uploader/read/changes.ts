@@ -2,6 +2,7 @@ import type { ChangedFile } from '../../shared/api/changes.ts';
 import type { Run } from '../../shared/api/runs.ts';
 import { RundiffError } from '../../shared/errors.ts';
 import type { Settings } from '../settings/settings.ts';
+import { usageError } from '../settings/usage-error.ts';
 import { type ReadOptions, runIdOf, withRun } from './open-source.ts';
 import { type Selection, select } from './select.ts';
 import type { Change, Notify, PatchStyle, Stretch } from './source.ts';
@@ -57,11 +58,7 @@ export async function withChanges<T>(
   };
   if (options.uncommitted) {
     if (last || [runId, task, from, to].some((given) => given !== undefined)) {
-      throw new RundiffError(
-        'invalid',
-        'usage',
-        '--uncommitted reads the working tree, so it takes no run, task or checkpoint.',
-      );
+      throw usageError('--uncommitted reads the working tree, so it takes no run, task or checkpoint.');
     }
     return withUncommitted(settings, { ...style, repository: options.repository }, onNotice, read);
   }

@@ -1,7 +1,9 @@
 import type { Run } from '../../shared/api/runs.ts';
 import type { Checkpoint } from '../../shared/api/timeline.ts';
 import { RundiffError } from '../../shared/errors.ts';
+import { isTaskSide } from '../act/checkpoint-names.ts';
 import { isOwnGeneration } from '../journal/events.ts';
+import { usageError } from '../settings/usage-error.ts';
 import type { Source, Stretch } from './source.ts';
 
 /** Which part of a run. With none of these, each repository from its start to its end. */
@@ -10,7 +12,7 @@ export interface Selection {
   task?: string | undefined;
   /** The last task that ended or, in a run with none, the last generation. */
   last?: boolean | undefined;
-  /** A checkpoint's id or a unique beginning of it, `start` or `end`. */
+  /** A checkpoint's id or a unique beginning of it, `start`, `end`, `TASK/start` or `TASK/end`. */
   from?: string | undefined;
   to?: string | undefined;
   repository?: string | undefined;
@@ -41,10 +43,12 @@ function lastTurn(checkpoints: Checkpoint[]): Stretch[] {
 }
 
 function checkpointNamed(checkpoints: Checkpoint[], name: string): Checkpoint {
-  const [found, another] = checkpoints.filter(({ id, sha }) => id.startsWith(name) || sha.startsWith(name));
+  const [found, another] = checkpoints.filter(
+    (point) => point.id.startsWith(name) || point.sha.startsWith(name) || isTaskSide(point, name),
+  );
   if (found && !another) return found;
   const fault = found
-    ? `Several checkpoints begin with ${name}. Give more of the id.`
+    ? `Several checkpoints fit ${name}. Give more of the id, or name a repository.`
     : `The run has no checkpoint ${name}.`;
   throw new RundiffError('not_found', 'checkpoint_not_found', `${fault} \`rundiff show --checkpoints\` lists them.`);
 }
@@ -57,7 +61,7 @@ function between(run: Run, checkpoints: Checkpoint[], { from = 'start', to = 'en
     named.every((checkpoint) => !checkpoint || checkpoint.repository === name),
   );
   if (repos.length === 0 && run.repos.length > 0) {
-    throw new RundiffError('invalid', 'usage', '--from and --to name checkpoints of two repositories.');
+    throw usageError('--from and --to name checkpoints of two repositories.');
   }
   return repos.map((repository) => {
     const own = (name: string): string => (name === 'start' ? repository.start_checkpoint : repository.end_checkpoint);
@@ -68,7 +72,7 @@ function between(run: Run, checkpoints: Checkpoint[], { from = 'start', to = 'en
 export async function select(source: Source, run: Run, selection: Selection): Promise<Stretch[]> {
   const { task, last, from, to, repository } = selection;
   const ways = [task !== undefined, last, from !== undefined || to !== undefined].filter(Boolean);
-  if (ways.length > 1) throw new RundiffError('invalid', 'usage', 'Give only one of --task, --last and --from/--to.');
+  if (ways.length > 1) throw usageError('Give only one of --task, --last and --from/--to.');
   if (repository !== undefined && !run.repos.some(({ name }) => name === repository)) {
     const names = run.repos.map(({ name }) => name).join(', ');
     throw new RundiffError(

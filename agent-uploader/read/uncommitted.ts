@@ -8,36 +8,28 @@ import { annotator } from '../../shared/review/assess.ts';
 import { historyOf } from '../../shared/run/path-sets.ts';
 import type { Secret } from '../../shared/secrets/secret.ts';
 import { captureTree } from '../capture/capture.ts';
-import { findWorkTree, findWorkTreesUnder, withNested } from '../capture/discover.ts';
 import type { Snapshot, WorkTree } from '../capture/types.ts';
 import { treeOfCommit } from '../git/head.ts';
 import { readJournal } from '../journal/journal.ts';
-import { captureSettings, placeOf, refuseStateInside } from '../lifecycle/places.ts';
+import { captureSettings, placeOf, refuseStateInside, workTreesAt } from '../lifecycle/places.ts';
 import { PublishedObjects } from '../publish/objects.ts';
 import { PublishedTree } from '../publish/published-tree.ts';
 import { Scanner } from '../publish/scan.ts';
 import { newLeg } from '../publish/state.ts';
 import { requireValues } from '../publish/values.ts';
 import { DEFAULT_DENY_PATTERNS } from '../secrets/deny-list.ts';
-import { findSecrets } from '../secrets/find-secrets.ts';
+import { secretsOf } from '../secrets/in-force.ts';
 import type { Settings } from '../settings/settings.ts';
-import { findCurrentRunId } from '../state/current-run.ts';
+import { findCurrentRun } from '../state/current-run.ts';
 import { makePrivateDir, sweepTemps, tempPath } from '../state/files.ts';
-import { findRun, type Run } from '../state/run.ts';
+import type { Run } from '../state/run.ts';
 import { localChange, type PublishedTrees } from './local-change.ts';
 import type { Change, Notify, PatchStyle } from './source.ts';
 
 /** Those that the current run has learnt, and those that a checkpoint taken now would add. */
 function secretsInForce(settings: Settings, run: Run | null, notify: Notify): Secret[] {
   const learnt = run ? requireValues(run) : [];
-  const { env, secretEnv, notSecret, secretsFile, token } = settings;
-  const found = findSecrets({
-    env,
-    secretEnv,
-    notSecret,
-    secretsFile: secretsFile ?? undefined,
-    tokens: [token ?? undefined],
-  });
+  const found = secretsOf(settings);
   for (const warning of found.warnings) notify(warning);
   return [...learnt, ...found.secrets.filter(({ value }) => !learnt.some((known) => known.value === value))];
 }
@@ -51,9 +43,7 @@ function denyListOf(settings: Settings, run: Run | null, { root }: WorkTree): st
 
 async function workTreesOf(settings: Settings): Promise<WorkTree[]> {
   const place = placeOf(settings);
-  const { workTrees, failures } = place.holdsMany
-    ? await findWorkTreesUnder(place.path)
-    : await withNested(await findWorkTree(place.path, { stateDir: settings.home }));
+  const { workTrees, failures } = await workTreesAt(place, settings);
   if (failures[0]) throw failures[0].error;
   if (!workTrees.some(({ plain }) => plain)) return workTrees;
   throw new RundiffError('invalid', 'no_repository', `${place.path} is not in a git repository, so it has no commits.`);
@@ -103,8 +93,7 @@ export async function withUncommitted<T>(
   notify: Notify,
   read: (changes: Change[]) => Promise<T>,
 ): Promise<T> {
-  const id = findCurrentRunId(settings);
-  const run = id && findRun(settings, id);
+  const run = findCurrentRun(settings);
   const scanner = new Scanner(secretsInForce(settings, run, notify), {});
   refuseStateInside(settings, placeOf(settings).path);
   const workTrees = (await workTreesOf(settings)).filter(({ name }) => repository === undefined || name === repository);

@@ -1,4 +1,5 @@
 import { createHmac, randomBytes } from 'node:crypto';
+import { isBinary } from '../../shared/diff/content.ts';
 import { marker } from '../../shared/secrets/secret.ts';
 
 /** The number given to each hidden line, by its salted hash. Plain JSON; it must never leave the machine. */
@@ -8,9 +9,6 @@ export interface LineNumbers {
   readonly salt: string;
   readonly hashes: string[];
 }
-
-/** Git calls a file binary if it has a zero byte this early. */
-const BINARY_PROBE_BYTES = 8000;
 
 export function createLineNumbers(name = ''): LineNumbers {
   return { name, salt: randomBytes(16).toString('base64'), hashes: [] };
@@ -30,7 +28,7 @@ export function maskDeniedFile(content: Buffer, committed: Buffer | undefined, l
   };
   const text = content.toString('latin1');
   // The zero byte keeps the stand-in binary, so that it counts no lines either.
-  if (content.subarray(0, BINARY_PROBE_BYTES).includes(0)) return Buffer.from(`${markerFor(text)}\0\n`);
+  if (isBinary(content)) return Buffer.from(`${markerFor(text)}\0\n`);
   const kept = new Set(committed?.toString('latin1').split('\n'));
   const lines = text.split('\n');
   const isAfterLastBreak = (line: string, at: number): boolean => line === '' && at === lines.length - 1;

@@ -1,6 +1,7 @@
-import { closeSync, fsyncSync, mkdirSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { hasCode, RundiffError } from '../../shared/errors.ts';
+import { replaceFile, syncDir } from '../state/durable.ts';
 
 export interface VaultEntry {
   readonly label: string;
@@ -50,19 +51,7 @@ function isVault(vault: Partial<Vault>): vault is Vault {
 
 /** The caller holds the run's lock, so one draft name serves, and a kill leaves at most one draft. */
 export function writeVault(file: string, vault: Vault): void {
-  const draft = `${file}.new`;
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  try {
-    writeFileSync(draft, JSON.stringify(vault), { mode: 0o600, flush: true });
-    renameSync(draft, file);
-  } catch (error) {
-    rmSync(draft, { force: true });
-    throw error;
-  }
-  const folder = openSync(dirname(file), 'r');
-  try {
-    fsyncSync(folder);
-  } finally {
-    closeSync(folder);
-  }
+  replaceFile(file, JSON.stringify(vault), { sync: true });
+  syncDir(dirname(file));
 }

@@ -1,8 +1,9 @@
-import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { lstatSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { hasCode, messageOf, RundiffError } from '../../shared/errors.ts';
+import { decrypt, encrypt } from '../../shared/secrets/aes-gcm.ts';
 
 export interface VaultKey {
   readonly path: string;
@@ -17,7 +18,7 @@ export interface KeyPlace {
 }
 
 const FOLDER_PREFIX = 'rundiff-key-';
-const [KEY_BYTES, NONCE_BYTES, TAG_BYTES] = [32, 12, 16];
+const KEY_BYTES = 32;
 
 /** A new key, in a private folder of its own whose name nobody could have prepared. */
 export function createKey({ env = process.env, home = env.RUNDIFF_HOME }: KeyPlace): VaultKey {
@@ -73,21 +74,13 @@ function isPrivate(path: string): boolean {
 }
 
 export function seal(key: VaultKey, label: string, value: string): string {
-  const nonce = randomBytes(NONCE_BYTES);
-  const cipher = createCipheriv('aes-256-gcm', key.bytes, nonce).setAAD(Buffer.from(label));
-  const body = Buffer.concat([cipher.update(value), cipher.final()]);
-  return Buffer.concat([nonce, cipher.getAuthTag(), body]).toString('base64');
+  return encrypt(key.bytes, Buffer.from(value), label).toString('base64');
 }
 
 /** Undefined if this key did not seal it under this label. */
 export function unseal(key: VaultKey, label: string, sealed: string): string | undefined {
-  const bytes = Buffer.from(sealed, 'base64');
   try {
-    const cipher = createDecipheriv('aes-256-gcm', key.bytes, bytes.subarray(0, NONCE_BYTES), {
-      authTagLength: TAG_BYTES,
-    });
-    cipher.setAAD(Buffer.from(label)).setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
-    return Buffer.concat([cipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES)), cipher.final()]).toString();
+    return decrypt(key.bytes, Buffer.from(sealed, 'base64'), label).toString();
   } catch {
     return undefined;
   }

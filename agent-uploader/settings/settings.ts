@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { RundiffError } from '../../shared/errors.ts';
+import { MOST } from '../../shared/format/bounds.ts';
 import type { AgentId, RunId } from '../../shared/ids.ts';
 import { DEFAULT_MAX_FILE_BYTES } from '../../shared/limits.ts';
 import { CATALOG, SETTING_SPECS, type SettingName, type SettingSpec, type SettingValues } from './catalog.ts';
@@ -54,8 +55,6 @@ export interface Settings {
 /** Unchecked values from flags, or from a caller of the library. */
 export type SettingOverrides = { [Name in SettingName]?: unknown };
 
-const MAX_LABELS = 50;
-
 function parseLayer(
   origin: Omit<Origin, 'name'>,
   find: (spec: SettingSpec, name: SettingName) => [name: string, value: unknown],
@@ -105,7 +104,7 @@ export function loadSettings(overrides: SettingOverrides, place: { env: Environm
   const given = merge(variables, flags);
   const values = merge(file, given);
   const labels = { ...githubLabels(env), ...values.labels };
-  if (Object.keys(labels).length > MAX_LABELS) throw badValue('Labels', `at most ${MAX_LABELS} in all`);
+  if (Object.keys(labels).length > MOST.labels) throw badValue('Labels', `at most ${MOST.labels} in all`);
   return {
     cwd,
     env,

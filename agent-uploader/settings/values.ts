@@ -1,5 +1,6 @@
 import { join, resolve } from 'node:path';
 import { RundiffError } from '../../shared/errors.ts';
+import { MOST } from '../../shared/format/bounds.ts';
 import { LIMITS } from '../../shared/limits.ts';
 
 /** Where a value came from: `name` is for messages, and relative paths start at `dir`. */
@@ -101,8 +102,11 @@ function labelPairs(value: unknown, name: string): [string, unknown][] {
 export const labels: Parser<Record<string, string>> = (value, { name }) => {
   const pairs = labelPairs(value, name);
   for (const [key, label] of pairs) {
-    if (!key || key.length > 128 || typeof label === 'object' || String(label).length > 1024) {
-      throw badValue(name, 'labels with keys of 1 to 128 characters and text values of at most 1024');
+    if (!key || key.length > MOST.labelKey || typeof label === 'object' || String(label).length > MOST.labelValue) {
+      throw badValue(
+        name,
+        `labels with keys of 1 to ${MOST.labelKey} characters and text values of at most ${MOST.labelValue}`,
+      );
     }
   }
   return Object.fromEntries(pairs.map(([key, label]) => [key, String(label)]));

@@ -8,7 +8,7 @@ import { foldersUpFrom } from '../settings/places.ts';
 import type { Settings } from '../settings/settings.ts';
 import { writeAtomically } from './durable.ts';
 import { listDir, makePrivateDir, readIfPresent, sweepTemps } from './files.ts';
-import { listRunIds } from './run.ts';
+import { findRun, listRunIds, type Run } from './run.ts';
 
 const pointersDir = (settings: Settings): string => join(settings.home, 'current');
 const pointerName = (folder: string): string => sha256Of(folder).slice(0, 32);
@@ -46,6 +46,11 @@ export function findCurrentRunId(settings: Settings): RunId | null {
     if (id) return id as RunId;
   }
   return null;
+}
+
+export function findCurrentRun(settings: Settings): Run | null {
+  const id = findCurrentRunId(settings);
+  return id && findRun(settings, id);
 }
 
 export function currentRunId(settings: Settings): RunId {

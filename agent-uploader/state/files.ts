@@ -45,6 +45,15 @@ export function readJson<T>(file: string): T | null {
   }
 }
 
+/** For a file that is not synced: a power cut, or a write under way, may have left it damaged. */
+export function readJsonIfSound<T>(file: string): T | null {
+  try {
+    return readJson(file);
+  } catch {
+    return null;
+  }
+}
+
 /** Empty if the folder is not there. */
 export function listDir(dir: string): string[] {
   try {

@@ -25,7 +25,7 @@ interface Asked {
   body: unknown;
 }
 
-const RECORDED_ROUTES: Record<string, AccessEvent['action']> = {
+export const RECORDED_ROUTES: Record<string, AccessEvent['action']> = {
   'get /api/runs/{id}/changes/{repository}/diff': 'diff',
   'get /api/runs/{id}/tasks/{call_id}/diff': 'diff',
   'get /api/runs/{id}/changes/{repository}/file': 'file',

@@ -3,7 +3,7 @@ import type { ExportRecord, ExportSubject } from '../../shared/format/audit-reco
 import { FORMAT } from '../../shared/format/version.ts';
 import type { RunState } from '../../shared/run/state.ts';
 import { sha256Of } from '../../shared/sha256.ts';
-import { actorOf } from '../ingest/access.ts';
+import { actorOf } from '../auth/principal.ts';
 import { signRecord } from '../log/signed-record.ts';
 import type { Caller } from '../reads/view.ts';
 import type { Services } from '../services.ts';

@@ -8,7 +8,7 @@ import { MiB } from '../../shared/limits.ts';
 import { later } from '../../shared/run/generations.ts';
 import { sha256Of } from '../../shared/sha256.ts';
 import { lockAccepted } from '../log/lock.ts';
-import { checkRecord, parseRecord, signRecord } from '../log/signed-record.ts';
+import { signRecord, verifiedRecord } from '../log/signed-record.ts';
 import { Cursors } from '../reads/cursor.ts';
 import type { Services } from '../services.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
@@ -30,8 +30,7 @@ export async function latestIndex(
 export async function appendIndex(services: Services, remote: string, runs: DailyIndex['runs']): Promise<void> {
   const { objects, signer, clock } = services;
   const latest = await latestIndex(objects, remote);
-  const before = latest && parseRecord(latest.key, latest.bytes, dailyIndex);
-  if (before) await checkRecord(objects, before);
+  const before = latest && (await verifiedRecord(objects, latest.key, latest.bytes, dailyIndex));
   const signed_at = clock.now().toISOString();
   const record: DailyIndex = {
     format: FORMAT,

@@ -7,11 +7,11 @@ import { mapInWaves } from '../../shared/in-waves.ts';
 import type { RunState } from '../../shared/run/state.ts';
 import { timelineOf } from '../../shared/run/timeline.ts';
 import type { Redactor } from '../../shared/secrets/redactor.ts';
-import { DAY_MS, shifted } from '../../shared/time.ts';
-import { actorOf } from '../ingest/access.ts';
+import { retainedUntil } from '../../shared/time.ts';
+import { actorOf } from '../auth/principal.ts';
 import { appendEntry } from '../log/append.ts';
 import { damagedObject } from '../log/damage.ts';
-import { checkRecord, parseRecord } from '../log/signed-record.ts';
+import { verifiedRecord } from '../log/signed-record.ts';
 import { Cursors } from '../reads/cursor.ts';
 import type { Caller } from '../reads/view.ts';
 import { redactorFor } from '../secrets/redactor.ts';
@@ -21,10 +21,9 @@ import { auditedRun, requireWhole } from './whole-run.ts';
 
 const ENTRIES_AT_ONCE = 16;
 
-/** A run is kept for the deployment's period from its last entry. */
-function retentionOf({ settings }: Services, { updated_at }: Pick<RunState, 'updated_at'>): Protection['retention'] {
+function retentionOf({ settings }: Services, state: RunState): Protection['retention'] {
   const { retention } = settings;
-  return retention ? { mode: retention.mode, until: shifted(updated_at, retention.days * DAY_MS) } : null;
+  return retention ? { mode: retention.mode, until: retainedUntil(state, retention.days) } : null;
 }
 
 export function protectionOf(services: Services, state: RunState, redactor: Redactor): Protection {
@@ -57,8 +56,7 @@ export async function lockRun(
     const file = logKey(state.id, number);
     const stored = await objects.get(file);
     if (!stored) throw damagedObject(file, "is missing from the run's log");
-    const signed = parseRecord(file, stored.bytes, logEntry);
-    await checkRecord(objects, signed);
+    const signed = await verifiedRecord(objects, file, stored.bytes, logEntry);
     await mapInWaves(
       [{ key: file, version: stored.versionId }, ...acceptedBy(signed.record)],
       async ({ key, version }) => {

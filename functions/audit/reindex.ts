@@ -6,14 +6,14 @@ import { baseRecord } from '../../shared/format/log-entry.ts';
 import { isValidId, type RunId } from '../../shared/ids.ts';
 import { mapInWaves } from '../../shared/in-waves.ts';
 import { offerBase } from '../bases/catalog.ts';
-import { checkRecord, parseRecord } from '../log/signed-record.ts';
+import { verifiedRecord } from '../log/signed-record.ts';
 import { Cursors } from '../reads/cursor.ts';
 import { reprojectRun } from '../runs/project.ts';
 import { Shelf } from '../runs/shelf.ts';
 import { restoreSecrets } from '../secrets/registry.ts';
 import type { Services } from '../services.ts';
+import { noteLean } from '../sweep/guard.ts';
 import type { IsLate } from './deadline.ts';
-import { noteLean } from './guard.ts';
 
 const cursors = new Cursors(z.string().regex(/^(bases|runs)\/[\w./~-]{0,200}$/), ['reindex']);
 const AT_ONCE = 4;
@@ -34,8 +34,7 @@ async function restoreBase(services: Services, key: string): Promise<boolean> {
   const { objects, clock } = services;
   const stored = await objects.get(key);
   if (!stored) return false;
-  const signed = parseRecord(key, stored.bytes, baseRecord);
-  await checkRecord(objects, signed);
+  const signed = await verifiedRecord(objects, key, stored.bytes, baseRecord);
   if (signed.record.open_until <= clock.now().toISOString()) return false;
   await offerBase(services, new Shelf(objects), signed.record);
   return true;

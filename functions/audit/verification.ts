@@ -5,6 +5,7 @@ import { messageOf } from '../../shared/errors.ts';
 import { logKey, runPrefix } from '../../shared/format/keys.ts';
 import { mapInWaves } from '../../shared/in-waves.ts';
 import { INLINE_LIST_LENGTH } from '../../shared/limits.ts';
+import { hasWholeTree } from '../../shared/run/describe.ts';
 import { timelineOf } from '../../shared/run/timeline.ts';
 import { publishedKeys } from '../keys/signer.ts';
 import { redactorFor } from '../secrets/redactor.ts';
@@ -45,7 +46,7 @@ export async function verifyStored(services: Services, run: AuditedRun, isLate: 
     entries_checked: chain.count,
     objects_checked: objectsChecked,
     key_ids: [...chain.keyIds],
-    tree_complete: state !== undefined && repositories.every(({ legs, trees }) => trees.length === legs.length),
+    tree_complete: state !== undefined && repositories.every(hasWholeTree),
     faults: faults.slice(0, INLINE_LIST_LENGTH),
     faults_total: faults.length,
     ...(state ? protectionOf(services, state, redactor) : { seal: null, hold: null, retention: null }),

@@ -10,7 +10,7 @@ import { damagedObject } from '../log/damage.ts';
 import { loadState, runNotFound } from '../log/load.ts';
 import { asRunId, type Caller, lensFor } from '../reads/view.ts';
 import { recordOf, runRowOf } from '../runs/rows.ts';
-import { runSwept } from './claims.ts';
+import { runSwept } from '../sweep/claims.ts';
 
 /** A run as the table and the log each have it. Damage to the log does not hide the run from an audit. */
 export interface AuditedRun {

@@ -1,6 +1,9 @@
 import type { Scope } from '../../shared/api/tokens.ts';
 import { RundiffError } from '../../shared/errors.ts';
+import type { Actor } from '../../shared/format/log-entry.ts';
 import type { AgentId, RunId } from '../../shared/ids.ts';
+import { remoteMatches } from '../../shared/remote.ts';
+import { hasScope } from '../../shared/scopes.ts';
 
 export interface Principal {
   /** The stable identity that owns runs: `admin`, a token's id, or an issuer and subject. */
@@ -14,10 +17,6 @@ export interface Principal {
   runId?: RunId;
   /** The only remotes that it may touch. Test them with `allowsRemote`, since one may end in `/*`. */
   remotes?: string[];
-}
-
-export function hasScope({ scopes }: Principal, scope: Scope): boolean {
-  return scopes.includes(scope) || scopes.includes('admin');
 }
 
 /** Any one of `scopes` will do. */
@@ -40,9 +39,7 @@ export function requireRun(principal: Principal, run: string): void {
 
 /** A repository with no remote is out of reach of a token that is limited to some. */
 export function allowsRemote({ remotes }: Principal, remote: string | null): boolean {
-  if (remotes === undefined) return true;
-  if (remote === null) return false;
-  return remotes.some((allowed) =>
-    allowed.endsWith('/*') ? remote.startsWith(allowed.slice(0, -1)) : allowed === remote,
-  );
+  return remotes?.some((allowed) => remoteMatches(allowed, remote)) ?? true;
 }
+
+export const actorOf = ({ owner, name }: Principal): Actor => ({ id: owner, name });

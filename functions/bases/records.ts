@@ -2,7 +2,7 @@ import { hasCode, RundiffError } from '../../shared/errors.ts';
 import { baseRecordKey } from '../../shared/format/keys.ts';
 import { type BaseRecord, baseRecord } from '../../shared/format/log-entry.ts';
 import { damagedObject } from '../log/damage.ts';
-import { checkRecord, parseRecord } from '../log/signed-record.ts';
+import { verifiedRecord } from '../log/signed-record.ts';
 import type { Services } from '../services.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 
@@ -13,8 +13,7 @@ async function readBaseRecord(objects: ObjectStore, remote: string, id: string):
   const key = baseRecordKey(remote, id);
   const stored = await objects.get(key);
   if (!stored) return undefined;
-  const signed = parseRecord(key, stored.bytes, baseRecord);
-  await checkRecord(objects, signed);
+  const signed = await verifiedRecord(objects, key, stored.bytes, baseRecord);
   const { record } = signed;
   if (record.remote !== remote || record.bundle.sha256 !== id) throw damagedObject(key, 'is of another base');
   return record;

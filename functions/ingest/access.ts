@@ -6,8 +6,6 @@ import { loadState, runNotFound } from '../log/load.ts';
 import { getRun } from '../runs/rows.ts';
 import type { Services } from '../services.ts';
 
-export const actorOf = ({ owner, name }: Principal): Actor => ({ id: owner, name });
-
 /** Says nothing of the run or its owner: the caller may have no right to know. */
 export function requireOwner(principal: Principal, { id, owner }: { id: RunId; owner: Actor }): void {
   if (owner.id === principal.owner) return;

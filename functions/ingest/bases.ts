@@ -3,13 +3,13 @@ import { baseBundleKey, baseRecordKey } from '../../shared/format/keys.ts';
 import type { BaseRecord } from '../../shared/format/log-entry.ts';
 import { FORMAT } from '../../shared/format/version.ts';
 import { DAY_MS } from '../../shared/time.ts';
-import { claimForWriting } from '../audit/claims.ts';
 import { offerBase } from '../bases/catalog.ts';
 import { BASE_OPEN_DAYS, openBase } from '../bases/records.ts';
 import { lockAccepted } from '../log/lock.ts';
 import { signRecord } from '../log/signed-record.ts';
 import type { Shelf } from '../runs/shelf.ts';
 import type { Services } from '../services.ts';
+import { claimForWriting } from '../sweep/claims.ts';
 import { badBundle, openBundle, requireCommit } from './uploaded.ts';
 import { requireWholeTree } from './whole-tree.ts';
 

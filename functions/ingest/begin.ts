@@ -1,9 +1,9 @@
 import type { BeginRequest } from '../../shared/api/uploads.ts';
 import { RundiffError } from '../../shared/errors.ts';
-import { type Principal, requireRun } from '../auth/principal.ts';
+import { actorOf, type Principal, requireRun } from '../auth/principal.ts';
 import { appendOrBegin } from '../log/append.ts';
 import type { Services } from '../services.ts';
-import { actorOf, requireOwner } from './access.ts';
+import { requireOwner } from './access.ts';
 
 /** What a machine says when nobody gave it an agent's name. */
 const UNNAMED = 'unknown';

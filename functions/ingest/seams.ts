@@ -6,12 +6,13 @@ import type { ObjectReader } from '../../shared/git/object.ts';
 import { readInBatches } from '../../shared/git/readers.ts';
 import { MODE } from '../../shared/git/tree.ts';
 import type { ObjectId } from '../../shared/ids.ts';
+import { once } from '../../shared/once.ts';
 import { pathSetsBetween } from '../../shared/run/path-sets.ts';
 import type { Leg } from '../../shared/run/repositories.ts';
 import { checkpointsOf, type LegTree, type RunState } from '../../shared/run/state.ts';
 import { type Checkpoint, type Repository, timelineOf } from '../../shared/run/timeline.ts';
 import { compareMasked, likelyValues, type Uncovered } from '../../shared/secrets/uncover.ts';
-import { once, PlacedObjects } from '../runs/placed-objects.ts';
+import { PlacedObjects } from '../runs/placed-objects.ts';
 import { type History, readIndex, tiersOf, updateIndex } from '../runs/repository-index.ts';
 import type { Shelf } from '../runs/shelf.ts';
 

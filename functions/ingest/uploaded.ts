@@ -1,8 +1,9 @@
-import { hasCode, messageOf, RundiffError } from '../../shared/errors.ts';
+import { hasCode, RundiffError } from '../../shared/errors.ts';
 import type { StoredObject, Upload } from '../../shared/format/fields.ts';
 import { PUBLISHED_REF } from '../../shared/format/keys.ts';
 import type { StoredBundle } from '../../shared/format/log-entry.ts';
 import { type Commit, parseCommit } from '../../shared/git/commit.ts';
+import { damageIn } from '../../shared/git/damage.ts';
 import type { ObjectReader } from '../../shared/git/object.ts';
 import type { ObjectIndex } from '../../shared/git/object-index.ts';
 import { readAs } from '../../shared/git/readers.ts';
@@ -45,7 +46,7 @@ export async function blamingUpload<T>(upload: Upload, check: () => Promise<T>):
   } catch (error) {
     if (hasCode(error, 'missing_object')) throw badBundle(upload, 'lacks an object that it must hold', error);
     if (!hasCode(error, 'corrupt_bundle')) throw error;
-    const fault = /^Git data is damaged: (.*)\. Push it again/.exec(messageOf(error))?.[1];
+    const fault = damageIn(error);
     throw badBundle(upload, fault ? `is damaged: ${fault}` : 'is damaged', error);
   }
 }

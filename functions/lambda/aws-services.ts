@@ -1,6 +1,7 @@
 import { type FunctionVariable, parseSettings } from '../../shared/deployment.ts';
 import { RundiffError } from '../../shared/errors.ts';
 import { mapInWaves } from '../../shared/in-waves.ts';
+import { once } from '../../shared/once.ts';
 import { jsonLog } from '../http/log.ts';
 import { publishingTo } from '../keys/signer.ts';
 import { type Services, systemClock } from '../services.ts';
@@ -24,22 +25,14 @@ function variable(name: FunctionVariable): string {
   throw new RundiffError('failed', 'bad_settings', `${name} is not set for this function. Deploy the stack again.`);
 }
 
-function lazily<T>(make: () => Promise<T>): () => Promise<T> {
-  let made: Promise<T> | undefined;
-  return (): Promise<T> => {
-    made ??= make();
-    return made;
-  };
-}
-
 /** Most requests need only S3 and DynamoDB, so each other client is loaded when it is first used. */
 export function awsServices(): Services {
-  const signer = lazily(async () => (await import('../keys/kms-signer.ts')).kmsSigner(variable('RUNDIFF_SIGNING_KEY')));
-  const cipher = lazily(async () =>
+  const signer = once(async () => (await import('../keys/kms-signer.ts')).kmsSigner(variable('RUNDIFF_SIGNING_KEY')));
+  const cipher = once(async () =>
     (await import('../secrets/kms-cipher.ts')).kmsCipher(variable('RUNDIFF_SECRETS_KEY')),
   );
-  const jobs = lazily(async () => (await import('../jobs/sqs.ts')).sqsJobs(variable('RUNDIFF_QUEUE_URL')));
-  const adminHash = lazily(async () =>
+  const jobs = once(async () => (await import('../jobs/sqs.ts')).sqsJobs(variable('RUNDIFF_QUEUE_URL')));
+  const adminHash = once(async () =>
     (await import('../auth/admin-secret.ts')).adminHashFromSecret(variable('RUNDIFF_ADMIN_SECRET'), systemClock),
   );
   const objects = new S3Store(variable('RUNDIFF_BUCKET'));

@@ -1,4 +1,5 @@
-import { type Filter, remoteMatches } from '../../shared/review/run-filter.ts';
+import { remoteMatches } from '../../shared/remote.ts';
+import type { Filter } from '../../shared/review/run-filter.ts';
 import type { Principal } from '../auth/principal.ts';
 import { getRun } from '../runs/rows.ts';
 import type { Services } from '../services.ts';

@@ -52,3 +52,14 @@ export async function checkRecord(objects: ObjectStore, signed: SignedRecord<unk
   if (verdict === 'unknown_key') throw damagedObject(signed.key, 'is signed by a key that is not under keys/');
   if (verdict === 'invalid') throw damagedObject(signed.key, 'does not match its signature');
 }
+
+export async function verifiedRecord<T>(
+  objects: ObjectStore,
+  key: string,
+  bytes: Buffer,
+  schema: z.ZodType<T>,
+): Promise<SignedRecord<T>> {
+  const signed = parseRecord(key, bytes, schema);
+  await checkRecord(objects, signed);
+  return signed;
+}

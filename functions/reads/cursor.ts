@@ -1,9 +1,6 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
-import { RundiffError } from '../../shared/errors.ts';
-
-export const badCursor = (): RundiffError =>
-  new RundiffError('invalid', 'bad_cursor', 'That cursor is not from this list. Start again without one.');
+import { badCursor } from '../storage/cursor.ts';
 
 /**
  * The cursors of one list, which `list` names so that another list refuses them. They are not signed, so a position may

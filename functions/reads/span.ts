@@ -7,8 +7,8 @@ import { rulesOf } from '../../shared/run/rules.ts';
 import type { Checkpoint, Repository, Timeline } from '../../shared/run/timeline.ts';
 import { twinsBetween } from '../../shared/run/twins.ts';
 import { type OpenDiff, objectsFor, openRunDiff, openSpan } from '../runs/open.ts';
+import { badCursor } from '../storage/cursor.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
-import { badCursor } from './cursor.ts';
 import { type RunView, timelineIn } from './view.ts';
 
 /** Each is a checkpoint's id, `start` or `end`. */

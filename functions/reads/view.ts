@@ -8,9 +8,10 @@ import type { Circumstances } from '../../shared/review/present-summary.ts';
 import { changedAt } from '../../shared/run/change-list.ts';
 import type { RepositoryRecord, RunRecord } from '../../shared/run/records.ts';
 import { type Timeline, timelineOf } from '../../shared/run/timeline.ts';
+import { hasScope } from '../../shared/scopes.ts';
 import type { Redactor } from '../../shared/secrets/redactor.ts';
-import { DAY_MS } from '../../shared/time.ts';
-import { allowsRemote, allowsRun, hasScope, type Principal } from '../auth/principal.ts';
+import { retainedUntil } from '../../shared/time.ts';
+import { allowsRemote, allowsRun, type Principal } from '../auth/principal.ts';
 import { loadState, runNotFound } from '../log/load.ts';
 import { loadChanges } from '../runs/open.ts';
 import { pageOf, recordOf, runRowOf } from '../runs/rows.ts';
@@ -108,7 +109,7 @@ export function circumstancesOf({ services, origin, record }: RunView): Circumst
   return {
     now: services.clock.now().toISOString(),
     url: `${origin}/#/runs/${record.id}`,
-    retain_until: days ? new Date(Date.parse(record.updated_at) + days * DAY_MS).toISOString() : null,
+    retain_until: days ? retainedUntil(record, days) : null,
   };
 }
 

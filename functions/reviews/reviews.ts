@@ -4,18 +4,16 @@ import { prose } from '../../shared/format/fields.ts';
 import type { EntryBody } from '../../shared/format/log-entry.ts';
 import type { Lens } from '../../shared/review/lens.ts';
 import { presentReview } from '../../shared/review/present-timeline.ts';
-import { describeReview } from '../../shared/run/describe.ts';
+import { describeReview, isStale } from '../../shared/run/describe.ts';
 import type { EntryOf, RunState } from '../../shared/run/state.ts';
 import { type Timeline, timelineOf } from '../../shared/run/timeline.ts';
-import { actorOf } from '../ingest/access.ts';
+import { actorOf } from '../auth/principal.ts';
 import { appendEntry } from '../log/append.ts';
 import { newestFirstPage, type PageOf, type Paging } from '../reads/pages.ts';
 import { lensFor, type RunView, timelineIn } from '../reads/view.ts';
 
-function present(lens: Lens, { repositories }: Timeline, entry: EntryOf<'review'>): Review {
-  const reviewed = new Set(entry.checkpoints.map(({ id }) => id));
-  const stale = repositories.some(({ latest }) => !reviewed.has(latest.id));
-  return presentReview(lens, { ...describeReview(entry), stale });
+function present(lens: Lens, timeline: Timeline, entry: EntryOf<'review'>): Review {
+  return presentReview(lens, { ...describeReview(entry), stale: isStale(timeline, entry) });
 }
 
 export async function listReviews(view: RunView, paging: Paging): Promise<PageOf<Review>> {

@@ -1,5 +1,6 @@
 import { blobIds } from '../../shared/diff/content.ts';
 import type { ObjectReader } from '../../shared/git/object.ts';
+import { once } from '../../shared/once.ts';
 import { type ChangeList, changedAt, obstacleOf, updateChangeList } from '../../shared/run/change-list.ts';
 import { type ChangedFile, diffstatOf, filesBetween } from '../../shared/run/changed-files.ts';
 import type { TaskCounts } from '../../shared/run/records.ts';
@@ -7,7 +8,7 @@ import type { Repository, Task, Timeline } from '../../shared/run/timeline.ts';
 import { advanceDerived, readDerived, writeDerived } from '../log/derived.ts';
 import { changeListKey, spanKey } from './derived-keys.ts';
 import { lightSteps } from './light-steps.ts';
-import { once, PlacedObjects, type Tier } from './placed-objects.ts';
+import { PlacedObjects, type Tier } from './placed-objects.ts';
 import { decodePlacements, encodePlacements, type Placements } from './placements.ts';
 import { withRecentBlobs } from './recent-objects.ts';
 import { type RepositoryIndex, saveIndex, tiersOf } from './repository-index.ts';

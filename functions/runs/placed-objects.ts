@@ -1,19 +1,12 @@
 import { EMPTY_TREE, type GitObject, type ObjectReader } from '../../shared/git/object.ts';
 import { layerReaders } from '../../shared/git/readers.ts';
 import type { ObjectId } from '../../shared/ids.ts';
+import { once } from '../../shared/once.ts';
 import { NO_PLACEMENTS, type Placements, pickPlacements } from './placements.ts';
 import type { Shelf } from './shelf.ts';
 
 /** Placements that take one wave of requests to load. */
 export type Tier = () => Promise<readonly Placements[]>;
-
-export function once<T>(load: () => Promise<T>): () => Promise<T> {
-  let loading: Promise<T> | undefined;
-  return () => {
-    loading ??= load();
-    return loading;
-  };
-}
 
 /** Reads objects out of bundles. A tier is loaded only when those before it lack an id. */
 export class PlacedObjects implements ObjectReader {

@@ -5,6 +5,9 @@ import type { Range, Row } from './table.ts';
 const CHECK_BYTES = 6;
 const MAX_KEY_BYTES = 1024;
 
+export const badCursor = (): RundiffError =>
+  new RundiffError('invalid', 'bad_cursor', 'That cursor is not from this list. Start again without one.');
+
 function checkOf({ index, pk, descending = false }: Range, position: Buffer): Buffer {
   const hash = createHash('sha256').update(JSON.stringify([index, pk, descending]));
   return hash.update(position).digest().subarray(0, CHECK_BYTES);
@@ -42,5 +45,5 @@ export function startKeyOf(range: Range, cursor: string): Row {
       return range.index ? { gsi1pk: range.pk, gsi1sk: sortKey, pk, sk } : { pk: range.pk, sk: sortKey };
     }
   }
-  throw new RundiffError('invalid', 'bad_cursor', 'That cursor is not from this list. Start again without one.');
+  throw badCursor();
 }

@@ -1,9 +1,8 @@
-import { createHash } from 'node:crypto';
 import type { BigIntStats } from 'node:fs';
-import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hasCode, RundiffError } from '../../shared/errors.ts';
+import { sha256OfFile } from '../../shared/sha256.ts';
 import type { ListedObject } from './object-store.ts';
 
 export function diskFailure(cause: unknown): never {
@@ -60,9 +59,7 @@ export class FileDigests {
   async of(path: string, stats: BigIntStats): Promise<string> {
     const known = this.known.get(path);
     if (known?.stamp === stampOf(stats)) return known.sha256;
-    const hash = createHash('sha256');
-    for await (const chunk of createReadStream(path)) hash.update(chunk);
-    const sha256 = hash.digest('hex');
+    const sha256 = await sha256OfFile(path);
     this.remember(path, stats, sha256);
     return sha256;
   }

@@ -81,3 +81,9 @@ export interface ObjectStore {
   retain(key: string, retention: Retention, versionId?: string): Promise<void>;
   setLegalHold(key: string, held: boolean, versionId?: string): Promise<void>;
 }
+
+export async function listed(objects: ObjectStore, prefix: string): Promise<ListedObject[]> {
+  const found: ListedObject[] = [];
+  for await (const object of objects.list(prefix)) found.push(object);
+  return found;
+}

@@ -3,10 +3,12 @@ import { derivedKey, leanPrefix, logKey } from '../../shared/format/keys.ts';
 import { baseRecord } from '../../shared/format/log-entry.ts';
 import type { RunId } from '../../shared/ids.ts';
 import { DAY_MS, shifted } from '../../shared/time.ts';
-import { checkRecord, parseRecord } from '../log/signed-record.ts';
+import { verifiedRecord } from '../log/signed-record.ts';
 import type { ListedObject } from '../storage/object-store.ts';
+import { listed } from '../storage/object-store.ts';
+import { ABANDONED_AFTER_MS } from './abandoned-uploads.ts';
 import type { Pass } from './pass.ts';
-import { ABANDONED_AFTER_MS, listed, undisturbed } from './runs.ts';
+import { undisturbed } from './precautions.ts';
 
 /** A request or job that found the base open has long since noted its lean, or ended, after this. */
 const CLOSED_FOR_MS = DAY_MS;
@@ -52,8 +54,7 @@ async function sweepRecorded(pass: Pass, key: string): Promise<void> {
   const { objects } = pass.services;
   const stored = await objects.get(key);
   if (!stored) return;
-  const signed = parseRecord(key, stored.bytes, baseRecord);
-  await checkRecord(objects, signed);
+  const signed = await verifiedRecord(objects, key, stored.bytes, baseRecord);
   const { open_until, bundle } = signed.record;
   if (shifted(open_until, CLOSED_FOR_MS) > pass.now || (await isLeanedOn(pass, bundle.key))) return;
   await erase(pass, bundle.key, 'base_deleted');

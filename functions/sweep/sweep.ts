@@ -1,11 +1,12 @@
 import type { SweepReport } from '../../shared/api/audit.ts';
 import { RundiffError } from '../../shared/errors.ts';
-import { whileClaimed } from '../audit/claims.ts';
 import { purgeWithdrawnSecrets } from '../secrets/registry.ts';
 import type { Services } from '../services.ts';
+import { removeAbandonedUploads } from './abandoned-uploads.ts';
 import { removeUnusedBases } from './bases.ts';
+import { whileClaimed } from './claims.ts';
+import { removeExpiredRuns } from './expired-runs.ts';
 import { OutOfTime, Pass, type SweepOptions } from './pass.ts';
-import { removeAbandonedUploads, removeExpiredRuns } from './runs.ts';
 import { extendLocks, sealIdleRuns, writeIndexes } from './upkeep.ts';
 
 /** In this order, so that no run is deleted before an index has listed it, and no base before its runs. */

@@ -1,7 +1,7 @@
 import type { DailyIndex } from '../../shared/format/audit-records.ts';
 import { mapInWaves } from '../../shared/in-waves.ts';
 import { timelineOf } from '../../shared/run/timeline.ts';
-import { DAY_MS, shifted } from '../../shared/time.ts';
+import { retainedUntil, shifted } from '../../shared/time.ts';
 import { appendIndex } from '../audit/daily-index.ts';
 import { lockRun } from '../audit/protection.ts';
 import { appendEntry } from '../log/append.ts';
@@ -61,7 +61,7 @@ export function extendLocks(pass: Pass): Promise<void> {
   const { retention } = services.settings;
   return forEachDueRun(pass, { name: 'locks', setting: retention, afterMs: 0, repeats: 'daily' }, async (run) => {
     const state = await loadState(services, run);
-    const isRetained = state && retention && shifted(state.updated_at, retention.days * DAY_MS) > pass.now;
+    const isRetained = state && retention && retainedUntil(state, retention.days) > pass.now;
     if (!state || !(isRetained || state.hold)) return;
     await pass.act('locked', run, async () => {
       if ((await lockRun(services, state, 0, options.isLate)) !== null) throw new OutOfTime();

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import type { GitPath } from '../git/path.ts';
 import { type AgentId, type CallId, ID_RULE, isValidId, type ObjectId, type RunId } from '../ids.ts';
 import { OMISSION_REASONS } from '../omissions.ts';
+import { MOST } from './bounds.ts';
 
 /** Gives a checked string its own type, without changing its JSON schema. */
 const typed = <T extends string>(schema: z.ZodString): z.ZodType<T, string> =>
@@ -12,18 +13,18 @@ export const runId = typed<RunId>(id);
 export const agentId = typed<AgentId>(id);
 export const callId = typed<CallId>(id);
 export const objectId = typed<ObjectId>(z.string().regex(/^[0-9a-f]{40}$/));
-export const path = typed<GitPath>(z.string().min(1).max(16_384));
+export const path = typed<GitPath>(z.string().min(1).max(MOST.path));
 export const sha256 = z.string().regex(/^[0-9a-f]{64}$/);
 export const count = z.int().nonnegative();
 /** Always with milliseconds, so that times sort as text. */
 export const time = z.iso.datetime({ precision: 3 });
-export const repositoryName = z.string().min(1).max(255);
-export const remote = z.string().min(1).max(512);
+export const repositoryName = z.string().min(1).max(MOST.repositoryName);
+export const remote = z.string().min(1).max(MOST.remote);
 export const labels = z
-  .record(z.string().min(1).max(128), z.string().max(1024))
-  .refine((given) => Object.keys(given).length <= 50, 'at most 50 labels');
+  .record(z.string().min(1).max(MOST.labelKey), z.string().max(MOST.labelValue))
+  .refine((given) => Object.keys(given).length <= MOST.labels, `at most ${MOST.labels} labels`);
 /** A prompt, a reply or a note. The uploader shortens longer ones, and says so in the text. */
-export const prose = z.string().max(16_384);
+export const prose = z.string().max(MOST.prose);
 
 export const omission = z.object({ path, reason: z.enum(OMISSION_REASONS) });
 export const diffstat = z.object({ files_changed: count, insertions: count, deletions: count });

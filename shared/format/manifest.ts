@@ -1,8 +1,9 @@
 import * as z from 'zod';
+import { MOST } from './bounds.ts';
 import * as field from './fields.ts';
 import { FORMAT } from './version.ts';
 
-const globs = z.array(z.string().min(1).max(1024)).max(200);
+const globs = z.array(z.string().min(1).max(MOST.glob)).max(MOST.globs);
 const exitCode = z.int().nullable();
 
 /** How a set changed since the leg's previous checkpoint. Whole sets would grow with the square of the run. */
@@ -48,7 +49,7 @@ const checkpoint = z.object({
   sha: field.objectId,
   /** The published tree: the same files, masked. */
   tree_sha: field.objectId,
-  branch: z.string().max(1024).nullable(),
+  branch: z.string().max(MOST.branch).nullable(),
   head_sha: field.objectId.nullable(),
   /** Null for a leg's first checkpoint, and where the tree is the previous one's. */
   step: field.upload.nullable(),
@@ -62,7 +63,7 @@ const checkpoint = z.object({
   masked_as_at: z.array(field.objectId).max(200).optional(),
   omitted: z.object({ added: z.array(field.omission), removed: z.array(field.path) }),
   /** Commits that HEAD gained. `own` ones carry this run's trailer, and only they list their paths. */
-  commits: z.array(z.object({ sha: field.objectId, own: z.boolean(), paths: z.array(field.path) })).max(1000),
+  commits: z.array(z.object({ sha: field.objectId, own: z.boolean(), paths: z.array(field.path) })).max(MOST.commits),
   /** These three describe the task that this checkpoint starts or ends. */
   exit_code: exitCode.optional(),
   prompt: field.prose.optional(),
@@ -79,7 +80,7 @@ const gap = z.object({
   repository: field.repositoryName,
   kind: z.enum(CHECKPOINT_KINDS),
   call_id: field.callId.nullable(),
-  reason: z.string().max(2048),
+  reason: z.string().max(MOST.reason),
 });
 
 /** The machine is alive, and has nothing new to checkpoint. */
@@ -89,7 +90,7 @@ const testResult = z.object({
   at: field.time,
   repository: field.repositoryName,
   checkpoint: field.id,
-  command: z.string().max(4096),
+  command: z.string().max(MOST.command),
   /** Only the touched paths were tested, which never counts as a test of the tree. */
   scoped: z.boolean(),
   outcome: z.enum(['passed', 'failed', 'timed_out']),
@@ -127,7 +128,7 @@ export const manifest = z.object({
   revision: field.count,
   /** The number of `events[0]`. */
   first: field.count,
-  events: z.array(runEvent).min(1).max(500),
+  events: z.array(runEvent).min(1).max(MOST.events),
 });
 
 export type Manifest = z.infer<typeof manifest>;

@@ -1,4 +1,4 @@
-import { RundiffError } from '../errors.ts';
+import { messageOf, RundiffError } from '../errors.ts';
 import type { ObjectId } from '../ids.ts';
 
 /** Bytes that are not what they claim to be. `what` completes "Git data is damaged:". */
@@ -10,6 +10,10 @@ export function damaged(what: string, cause?: unknown): RundiffError {
     { cause },
   );
 }
+
+/** The `what` that `damaged` was given. */
+export const damageIn = (error: unknown): string | undefined =>
+  /^Git data is damaged: (.*)\. Push it again/.exec(messageOf(error))?.[1];
 
 export function missingObject(id: ObjectId): RundiffError {
   return new RundiffError(

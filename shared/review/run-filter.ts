@@ -1,4 +1,5 @@
 import type { RunSummary } from '../api/runs.ts';
+import { remoteMatches } from '../remote.ts';
 import type { RunStatus } from './vocabulary.ts';
 
 /** Times have milliseconds and end in Z, so that they compare as text. */
@@ -14,10 +15,6 @@ export interface Filter {
   until?: string;
   updated_since?: string;
   commit?: string;
-}
-
-export function remoteMatches(pattern: string, remote: string | null): boolean {
-  return pattern.endsWith('/*') ? (remote?.startsWith(pattern.slice(0, -1)) ?? false) : pattern === remote;
 }
 
 /** `run` is as the caller sees it, so a filter can confirm neither a redacted value nor a hidden repository. */

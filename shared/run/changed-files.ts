@@ -62,7 +62,7 @@ async function describe(reader: ObjectReader, changes: TreeChange[], earlier: Ch
   return files.map((file) => ({ ...(known.get(pairKey(file)) as ChangedFile), ...file }));
 }
 
-export function diffstatOf(files: readonly ChangedFile[]): Diffstat {
+export function diffstatOf(files: readonly Pick<ChangedFile, 'insertions' | 'deletions'>[]): Diffstat {
   return {
     files_changed: files.length,
     insertions: sumBy(files, ({ insertions }) => insertions),

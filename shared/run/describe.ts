@@ -1,6 +1,7 @@
 import { PATH_LISTS } from '../review/vocabulary.ts';
 import { type ChangeList, refTo } from './change-list.ts';
 import { diffstatOf } from './changed-files.ts';
+import { commandOf } from './own-tasks.ts';
 import type { CheckpointRecord, RepositoryRecord, ReviewRecord, RunRecord, TaskCounts, TaskRecord } from './records.ts';
 import type { EntryOf } from './state.ts';
 import { labelsOf, statusOf } from './status.ts';
@@ -29,7 +30,7 @@ export function describeRepository(timeline: Timeline, repository: Repository, l
 
 /** An earlier record will do for `change`, as long as its `changed_at` still holds. */
 export function describeWithChange(timeline: Timeline, repository: Repository, change: Change): RepositoryRecord {
-  const { name, remote, remotes, latest, legs, trees, checkpoints } = repository;
+  const { name, remote, remotes, latest, checkpoints } = repository;
   const own = (item: { repository: string }): boolean => item.repository === name;
   const atEnd = new Set(checkpoints.filter(({ tree_sha }) => tree_sha === change.end.tree_sha).map(({ id }) => id));
   return {
@@ -40,7 +41,7 @@ export function describeWithChange(timeline: Timeline, repository: Repository, c
     branch: latest.branch,
     head_sha: latest.head_sha,
     provisional: change.behind !== null || statusOf(timeline).status === 'running',
-    tree_complete: legs.every(({ id }) => trees.some(({ leg }) => leg === id)),
+    tree_complete: hasWholeTree(repository),
     tested: timeline.tests.findLast((test) => !test.scoped && atEnd.has(test.checkpoint))?.outcome ?? 'untested',
     gaps_total: timeline.gaps.filter(own).length,
     tasks_total: timeline.tasks.filter(own).length,
@@ -48,12 +49,10 @@ export function describeWithChange(timeline: Timeline, repository: Repository, c
 }
 
 export function describeRun(timeline: Timeline, repos: RepositoryRecord[]): RunRecord {
-  const { state, generations, repositories, tasks } = timeline;
+  const { state, generations, tasks } = timeline;
   const labels = labelsOf(timeline);
   const prompt = runPromptOf(timeline);
   const review = state.reviews.at(-1);
-  const reviewed = new Set(review?.checkpoints.map(({ id }) => id));
-  const stale = repositories.some(({ latest }) => !reviewed.has(latest.id));
   return {
     id: state.id,
     agent_id: state.agent_id,
@@ -70,7 +69,7 @@ export function describeRun(timeline: Timeline, repos: RepositoryRecord[]): RunR
     discontinuous_total: generations.filter(({ discontinuous }) => discontinuous).length,
     gaps_total: timeline.gaps.length,
     tasks_total: tasks.length,
-    review: review ? { ...describeReview(review), stale } : null,
+    review: review ? { ...describeReview(review), stale: isStale(timeline, review) } : null,
     started_at: state.started_at,
     updated_at: state.updated_at,
     tree_complete: repos.length > 0 && repos.every(({ tree_complete }) => tree_complete),
@@ -90,7 +89,7 @@ const promptOf = ({ start, end }: Task): string | null => start.prompt ?? end?.p
 
 export function runPromptOf({ generations, tasks }: Timeline): string | null {
   // An undo and its kin are tasks too, and are not what the agent was asked.
-  const asked = tasks.filter(({ call_id }) => !call_id.startsWith('rundiff-')).map(promptOf);
+  const asked = tasks.filter(({ call_id }) => !commandOf(call_id)).map(promptOf);
   return [...generations.map(({ start }) => start?.prompt), ...asked].find(Boolean) ?? null;
 }
 
@@ -131,4 +130,13 @@ export function describeCheckpoint(checkpoint: Checkpoint): CheckpointRecord {
 export function describeReview(entry: EntryOf<'review'>): ReviewRecord {
   const { number, by, received_at, decision, on_behalf_of, note, checkpoints } = entry;
   return { number, by, received_at, decision, on_behalf_of, note, checkpoints, checkpoints_total: checkpoints.length };
+}
+
+export function isStale({ repositories }: Timeline, review: EntryOf<'review'>): boolean {
+  const reviewed = new Set(review.checkpoints.map(({ id }) => id));
+  return repositories.some(({ latest }) => !reviewed.has(latest.id));
+}
+
+export function hasWholeTree({ legs, trees }: Repository): boolean {
+  return legs.every(({ id }) => trees.some(({ leg }) => leg === id));
 }

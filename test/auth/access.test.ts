@@ -1,6 +1,7 @@
 import { generateKeyPair } from 'jose';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { ROUTES } from '../../functions/app.ts';
+import { RECORDED_ROUTES } from '../../functions/audit/access-log.ts';
 import { SCOPES } from '../../shared/api/tokens.ts';
 import { startTestService, type TestService } from '../support/service.ts';
 import { type Issuer, startIssuer } from './issuer.ts';
@@ -100,6 +101,11 @@ async function outcome(route: string, { token }: Holder) {
 it('has a row in route-table.ts for every route', () => {
   const routes = ROUTES.map(({ method, path }) => `${method.toUpperCase()} ${path}`);
   expect(Object.keys(ROUTE_TABLE).sort()).toEqual(routes.sort());
+});
+
+it('names only real routes as those that the access log records', () => {
+  const routes = ROUTES.map(({ method, path }) => `${method} ${path}`);
+  expect(routes).toEqual(expect.arrayContaining(Object.keys(RECORDED_ROUTES)));
 });
 
 it.each(Object.entries(ROUTE_TABLE))('%s serves only those whom it should', async (route, row) => {

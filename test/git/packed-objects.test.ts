@@ -78,14 +78,14 @@ describe('PackedObjects', () => {
     }
   });
 
-  it('answers in the order asked, with one request for each bundle', async () => {
+  it('answers in the order asked, with one request for each bundle that it needs', async () => {
     const ids = [...entries.flat().map(({ id }) => id), EMPTY_TREE].reverse();
     const { seen, readRange } = store();
     const reader = new PackedObjects(indexes, readRange);
     const objects = await reader.read(ids);
     expect(objects.map(({ type, data }) => objectId(type, data))).toEqual(ids);
     expect(await reader.sizes(ids)).toEqual(objects.map(({ data }) => data.length));
-    expect(seen.requests).toBe(bundles.length);
+    expect(seen.requests).toBe(2);
   });
 
   it('skips large gaps, unless joining them keeps the read to one wave', async () => {

@@ -66,7 +66,8 @@ it.each([
 
 it("gives a pipe the exact patch, and a terminal none of an agent's control characters", async () => {
   await run.sh(
-    `rundiff diff --task two > ~/patch; git diff refs/guild/runs/shown/tasks/two/{start,end} | cmp - ~/patch`,
+    `rundiff diff --task two > ~/patch; git diff refs/guild/runs/shown/tasks/two/{start,end} | cmp - ~/patch
+    rundiff diff --from two/start --to two/end | cmp - ~/patch`,
   );
   const shown = await run.machine.sh('rundiff diff; rundiff diff --stat; rundiff diff --name-only; rundiff show', {
     FORCE_COLOR: '1',

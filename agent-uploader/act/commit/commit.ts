@@ -12,8 +12,8 @@ import type { WorkTree } from '../../capture/types.ts';
 import { readHead } from '../../git/head.ts';
 import { readRoster } from '../../lifecycle/roster.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { findCurrentRunId } from '../../state/current-run.ts';
-import { findRun } from '../../state/run.ts';
+import { usageError } from '../../settings/usage-error.ts';
+import { findCurrentRun } from '../../state/current-run.ts';
 import { withTrailers } from '../../trailers/relay-hooks.ts';
 import { History } from '../history.ts';
 import { withhold } from '../preview.ts';
@@ -126,9 +126,8 @@ async function gitCommit(
 }
 
 export function commit(settings: Settings, options: CommitOptions): Promise<CommitResult> {
-  const id = findCurrentRunId(settings);
-  return Workspace.using(settings, id && findRun(settings, id), async (workspace) => {
-    if (options.message?.trim() === '') throw new RundiffError('invalid', 'usage', 'The message is empty.');
+  return Workspace.using(settings, findCurrentRun(settings), async (workspace) => {
+    if (options.message?.trim() === '') throw usageError('The message is empty.');
     const workTree = await workspace.workTreeHere();
     if (workTree.plain)
       throw refused('no_repository', `${workTree.root} is no git repository. Run \`git init\` first.`);

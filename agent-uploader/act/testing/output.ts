@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
+import { MOST } from '../../../shared/format/bounds.ts';
 import { MiB } from '../../../shared/limits.ts';
 import { createRedactor } from '../../../shared/secrets/redactor.ts';
-import { MOST } from '../../lifecycle/wording.ts';
 import type { Workspace } from '../workspace.ts';
 
 const LINES_KEPT = 80;

@@ -1,12 +1,13 @@
 import { join, relative } from 'node:path';
 import { RundiffError } from '../../../shared/errors.ts';
+import { MOST } from '../../../shared/format/bounds.ts';
 import type { EventOf } from '../../../shared/format/manifest.ts';
 import { isUtf8Path } from '../../../shared/git/path.ts';
 import { Recording } from '../../lifecycle/recording.ts';
 import { type Member, readRoster } from '../../lifecycle/roster.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { findCurrentRunId } from '../../state/current-run.ts';
-import { findRun, type Run } from '../../state/run.ts';
+import { findCurrentRun } from '../../state/current-run.ts';
+import type { Run } from '../../state/run.ts';
 import { shellQuote } from '../../trailers/trailer-script.ts';
 import { History, type Point } from '../history.ts';
 import { checkpointNow } from '../record.ts';
@@ -37,7 +38,6 @@ export interface TestResult extends Pick<EventOf<'test'>, 'command' | 'scoped' |
 }
 
 const TOUCHED = '{touched_paths}';
-const COMMAND_LENGTH = 4096;
 
 interface Subject {
   run: Run;
@@ -81,8 +81,7 @@ async function exactCheckpoint(workspace: Workspace, { run, member }: Subject, o
 }
 
 export function runTests(settings: Settings, options: TestOptions): Promise<TestResult> {
-  const id = findCurrentRunId(settings);
-  return Workspace.using(settings, id && findRun(settings, id), async (workspace) => {
+  return Workspace.using(settings, findCurrentRun(settings), async (workspace) => {
     const { run } = workspace;
     const roster = run ? readRoster(run) : [];
     const here = await workspace.workTreeHere();
@@ -102,7 +101,7 @@ export function runTests(settings: Settings, options: TestOptions): Promise<Test
     const scoped = script.includes(TOUCHED);
     const argv = expand(given ?? shellCommand(script), scoped ? await touchedPaths(workspace, subject, cwd) : []);
     const point = subject && (await exactCheckpoint(workspace, subject, options));
-    const command = workspace.wording.text(script, COMMAND_LENGTH);
+    const command = workspace.wording.text(script, MOST.command);
     if (!given) options.onNotice?.(`Running ${command}`);
 
     const [tail, began] = [new Tail(), performance.now()];

@@ -1,6 +1,7 @@
 import { parseRunId } from '../../../shared/ids.ts';
 import { accessEvents } from '../../audit/administer.ts';
-import { defineCommand, JSON_FLAG, SERVICE_SETTINGS, usageError } from '../command.ts';
+import { usageError } from '../../settings/usage-error.ts';
+import { defineCommand, JSON_FLAG, SERVICE_SETTINGS } from '../command.ts';
 
 export default defineCommand({
   summary: 'List who read, downloaded, reviewed or held a run, or what one token did.',

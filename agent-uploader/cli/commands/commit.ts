@@ -3,6 +3,7 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type CommitPreview, commit } from '../../act/commit/commit.ts';
 import { userGit } from '../../act/user-git.ts';
+import { actsDir } from '../../act/workspace.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { makePrivateDir, tempPath } from '../../state/files.ts';
 import { ask, CONSENT_FLAGS, fileLines } from '../acting.ts';
@@ -36,9 +37,10 @@ function previewText(preview: CommitPreview, most?: number): string {
 }
 
 /** In git's own editor. One that fails gives no message, which cancels the commit. */
-async function edited(message: string, { home, cwd, env }: Settings): Promise<string> {
+async function edited(message: string, settings: Settings): Promise<string> {
+  const { cwd, env } = settings;
   const editor = await userGit({ root: cwd }, env).text(['var', 'GIT_EDITOR']);
-  const folder = makePrivateDir(tempPath(join(home, 'acts')));
+  const folder = makePrivateDir(tempPath(actsDir(settings)));
   const file = join(folder, 'COMMIT_EDITMSG');
   try {
     writeFileSync(file, `${message}\n`);

@@ -2,7 +2,8 @@ import { parseRunId } from '../../../shared/ids.ts';
 import { type ExportOptions, type ExportResult, exportPeriod, exportRun } from '../../audit/export.ts';
 import { periodOf } from '../../audit/period.ts';
 import { progressBar } from '../../delivery/progress-bar.ts';
-import { defineCommand, EXIT, JSON_FLAG, SERVICE_SETTINGS, usageError } from '../command.ts';
+import { usageError } from '../../settings/usage-error.ts';
+import { defineCommand, EXIT, JSON_FLAG, SERVICE_SETTINGS } from '../command.ts';
 import { inertLine, type Output } from '../output.ts';
 
 function warn(out: Output, { runs, left_out }: ExportResult): void {

@@ -1,9 +1,10 @@
 import { parseRunId } from '../../../shared/ids.ts';
-import { SECONDS_IN } from '../../../shared/time.ts';
+import { secondsOf } from '../../../shared/time.ts';
 import { formatBytes } from '../../delivery/progress-bar.ts';
 import { abandon, type PruneResult, prune } from '../../delivery/prune.ts';
+import { usageError } from '../../settings/usage-error.ts';
 import { requireRun } from '../../state/run.ts';
-import { defineCommand, JSON_FLAG, usageError } from '../command.ts';
+import { defineCommand, JSON_FLAG } from '../command.ts';
 
 const WHY_KEPT: Record<PruneResult['kept'][number]['reason'], string> = {
   not_stored: 'no service has all of it. Send it with `rundiff push`, or give it up with --abandon',
@@ -12,8 +13,8 @@ const WHY_KEPT: Record<PruneResult['kept'][number]['reason'], string> = {
 };
 
 function parseAge(text: string): number {
-  const [, amount, unit = 's'] = /^(\d+(?:\.\d+)?)([smhd])?$/.exec(text) ?? [];
-  if (amount) return Number(amount) * (SECONDS_IN[unit] as number);
+  const seconds = secondsOf(text);
+  if (!Number.isNaN(seconds)) return seconds;
   throw usageError(`--older-than takes seconds, or an age such as 12h or 7d, not ${JSON.stringify(text)}.`);
 }
 

@@ -11,10 +11,11 @@ import {
 } from '../../delivery/push.ts';
 import { status } from '../../delivery/status.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { usageError } from '../../settings/usage-error.ts';
 import { parseSeconds } from '../../settings/values.ts';
 import { currentRunId, findCurrentRunId } from '../../state/current-run.ts';
 import { findRun, listRunIds, requireRun } from '../../state/run.ts';
-import { defineCommand, JSON_FLAG, SERVICE_SETTINGS, usageError } from '../command.ts';
+import { defineCommand, JSON_FLAG, SERVICE_SETTINGS } from '../command.ts';
 
 /** This folder's run, and every other that no service has in full. */
 function runsToPush(settings: Settings, onlyOne: boolean): RunId[] {

@@ -1,8 +1,9 @@
 import { rebuild } from '../../act/apply/rebuild.ts';
 import { restore } from '../../act/restore.ts';
+import { usageError } from '../../settings/usage-error.ts';
 import { currentRunId } from '../../state/current-run.ts';
 import { CONSENT_FLAGS, consentFrom, fromSource, reportAct, SOURCE_FLAGS } from '../acting.ts';
-import { defineCommand, usageError } from '../command.ts';
+import { defineCommand } from '../command.ts';
 import { CHECKPOINT_SETTINGS } from '../recording-flags.ts';
 
 export default defineCommand({

@@ -1,7 +1,8 @@
 import { parseRunId } from '../../../shared/ids.ts';
 import { clientOf } from '../../read/open-source.ts';
 import { submitReview } from '../../read/review.ts';
-import { defineCommand, JSON_FLAG, SERVICE_SETTINGS, usageError } from '../command.ts';
+import { usageError } from '../../settings/usage-error.ts';
+import { defineCommand, JSON_FLAG, SERVICE_SETTINGS } from '../command.ts';
 import { reviewLine } from '../present/run.ts';
 import { printLine } from '../present/style.ts';
 

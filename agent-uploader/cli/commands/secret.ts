@@ -2,7 +2,8 @@ import { isatty } from 'node:tty';
 import type { SecretRecord } from '../../../shared/api/secrets.ts';
 import { RundiffError } from '../../../shared/errors.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { defineCommand, JSON_FLAG, SERVICE_SETTINGS, usageError } from '../command.ts';
+import { usageError } from '../../settings/usage-error.ts';
+import { defineCommand, JSON_FLAG, SERVICE_SETTINGS } from '../command.ts';
 import { deleteAt, listAll, serviceOf } from '../service.ts';
 import { readTextFrom } from '../text-flags.ts';
 

@@ -1,12 +1,13 @@
 import type { CreatedToken } from '../../../shared/api/tokens.ts';
-import { SECONDS_IN } from '../../../shared/time.ts';
-import { defineCommand, JSON_FLAG, SERVICE_SETTINGS, usageError } from '../command.ts';
+import { secondsOf } from '../../../shared/time.ts';
+import { usageError } from '../../settings/usage-error.ts';
+import { defineCommand, JSON_FLAG, SERVICE_SETTINGS } from '../command.ts';
 import { serviceOf } from '../service.ts';
 
 function lifetime(text: string): number {
-  const [, amount, unit = 's'] = /^(\d+)([smhd])?$/.exec(text) ?? [];
-  if (!amount) throw usageError('--expires-in takes seconds, or a time such as 30m, 12h or 90d.');
-  return Number(amount) * (SECONDS_IN[unit] as number);
+  const seconds = secondsOf(text);
+  if (!Number.isNaN(seconds)) return Math.ceil(seconds);
+  throw usageError('--expires-in takes seconds, or a time such as 30m, 12h or 90d.');
 }
 
 export default defineCommand({

@@ -8,7 +8,8 @@ import { verifyExport } from '../../audit/verify-export.ts';
 import { verifyRun } from '../../audit/verify-stored.ts';
 import { progressBar } from '../../delivery/progress-bar.ts';
 import { readUserFile } from '../../settings/config-file.ts';
-import { defineCommand, EXIT, JSON_FLAG, SERVICE_SETTINGS, usageError } from '../command.ts';
+import { usageError } from '../../settings/usage-error.ts';
+import { defineCommand, EXIT, JSON_FLAG, SERVICE_SETTINGS } from '../command.ts';
 import { inertLine, type Output } from '../output.ts';
 import { counted } from '../present/style.ts';
 

@@ -1,6 +1,6 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
-import type { Identity, Scope } from '../../../shared/api/tokens.ts';
+import type { Identity } from '../../../shared/api/tokens.ts';
 import { RundiffClient } from '../../../shared/client/client.ts';
 
 export interface Session {
@@ -10,8 +10,6 @@ export interface Session {
 
 export const SessionContext = createContext<Session>(undefined as never);
 export const useSession = (): Session => useContext(SessionContext);
-
-export const may = ({ scopes }: Identity, scope: Scope): boolean => scopes.includes(scope) || scopes.includes('admin');
 
 export async function openSession(token: string): Promise<Session> {
   const url = new URL('.', location.href);

@@ -3,15 +3,15 @@ import { useState } from 'preact/hooks';
 import type { Review } from '../../../shared/api/reviews.ts';
 import type { Run } from '../../../shared/api/runs.ts';
 import { messageOf } from '../../../shared/errors.ts';
-import { may, useSession } from '../app/session.ts';
+import { MOST } from '../../../shared/format/bounds.ts';
+import { hasScope } from '../../../shared/scopes.ts';
+import { useSession } from '../app/session.ts';
 import { TOP_BAR_ACTION } from '../app/top-bar.tsx';
 import { Stat } from '../ui/badges.tsx';
 import { Dialog } from '../ui/dialog.tsx';
 import { shortId } from '../ui/format.ts';
 import { useShortcuts } from '../ui/shortcuts.ts';
 import { Text } from '../ui/text.tsx';
-
-const LONGEST_NOTE = 16_384;
 
 /** The note outlives the dialog, so that one can look at the diff again in the middle of writing it. */
 export function ReviewButton({ run, refresh }: { run: Run; refresh(): void }): VNode {
@@ -21,7 +21,7 @@ export function ReviewButton({ run, refresh }: { run: Run; refresh(): void }): V
   const [sending, setSending] = useState(false);
   const [failure, setFailure] = useState('');
   const slot = document.getElementById(TOP_BAR_ACTION);
-  const allowed = may(identity, 'review');
+  const allowed = hasScope(identity, 'review');
   useShortcuts({ r: () => setOpen(true) });
 
   function close(): void {
@@ -73,7 +73,7 @@ export function ReviewButton({ run, refresh }: { run: Run; refresh(): void }): V
             Note
             <textarea
               rows={5}
-              maxLength={LONGEST_NOTE}
+              maxLength={MOST.prose}
               disabled={!allowed}
               value={note}
               onInput={(event) => setNote(event.currentTarget.value)}
