@@ -2,7 +2,7 @@ import type { Settings } from '../shared/deployment.ts';
 import type { Log } from './http/log.ts';
 import type { Jobs } from './jobs/jobs.ts';
 import type { Signer } from './keys/signer.ts';
-import type { RunRow } from './runs/rows.ts';
+import type { ReadAhead } from './runs/read-ahead.ts';
 import type { Cipher } from './secrets/cipher.ts';
 import type { VersionRow } from './secrets/rows.ts';
 import type { ObjectStore } from './storage/object-store.ts';
@@ -33,6 +33,5 @@ export interface Services {
   adminTokenHash(): Promise<string>;
   /** The registered secrets' version, read together with this request's token. Null if the table has none. */
   secretsVersion?: VersionRow | null;
-  /** The row of the run that a GET names, read in the same round trip. */
-  runRow?: RunRow;
+  readAhead?: ReadAhead;
 }

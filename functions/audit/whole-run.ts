@@ -9,7 +9,8 @@ import type { Principal } from '../auth/principal.ts';
 import { damagedObject } from '../log/damage.ts';
 import { loadState, runNotFound } from '../log/load.ts';
 import { asRunId, type Caller, lensFor } from '../reads/view.ts';
-import { recordOf, runRowOf } from '../runs/rows.ts';
+import { runRowOf } from '../runs/read-ahead.ts';
+import { recordOf } from '../runs/rows.ts';
 import { runSwept } from '../sweep/claims.ts';
 
 /** A run as the table and the log each have it. Damage to the log does not hide the run from an audit. */

@@ -1,6 +1,6 @@
 import { RundiffError } from '../../shared/errors.ts';
-import type { RunId } from '../../shared/ids.ts';
-import { type RunRow, runKey } from '../runs/rows.ts';
+import type { Named } from '../runs/read-ahead.ts';
+import { getCallRows, type RunRow, runKey } from '../runs/rows.ts';
 import { VERSION_KEY, type VersionRow } from '../secrets/rows.ts';
 import type { Services } from '../services.ts';
 import { isJwt, principalOfJwt } from './federation.ts';
@@ -23,27 +23,31 @@ const MOST_ADMITTED = 1000;
 
 interface Needs {
   withSecrets: boolean;
-  /** A run that the request is about to read. */
-  run?: RunId | undefined;
+  /** What the request is about to read. */
+  named?: Named | undefined;
 }
 
 /**
- * One round trip reads the token and what a reader needs next: the secrets' version, and the run's row. That row can be
- * large, so a stranger must not be able to have it read.
+ * One round trip reads the token and what a reader needs next: the secrets' version, and the run's rows. Those can be
+ * large, so a stranger must not be able to have them read.
  */
 export async function authenticate(
   services: Services,
   authorization: string | undefined,
-  { withSecrets, run }: Needs = { withSecrets: true },
-): Promise<{ principal: Principal } & Pick<Services, 'secretsVersion' | 'runRow'>> {
+  { withSecrets, named }: Needs = { withSecrets: true },
+): Promise<{ principal: Principal } & Pick<Services, 'secretsVersion' | 'readAhead'>> {
   const token = /^Bearer +(\S+) *$/i.exec(authorization ?? '')?.[1];
   if (token === undefined) {
     const message = 'This needs a token. Set RUNDIFF_TOKEN, or send the header "Authorization: Bearer <token>".';
     throw new RundiffError('unauthenticated', 'missing_token', message);
   }
   const hash = hashToken(token);
-  const keys = [keyOfToken(token), withSecrets && VERSION_KEY, run && admitted.has(hash) && runKey(run)];
-  const rows = await services.table.getMany<TokenRow & VersionRow & RunRow>(keys.filter((key) => !!key));
+  const ahead = admitted.has(hash) ? named : undefined;
+  const keys = [keyOfToken(token), withSecrets && VERSION_KEY, ahead && runKey(ahead.run)];
+  const [rows, callRows] = await Promise.all([
+    services.table.getMany<TokenRow & VersionRow & RunRow>(keys.filter((key) => !!key)),
+    ahead?.call === undefined ? [] : getCallRows(services.table, ahead.run, ahead.call),
+  ]);
   const [tokenRow, version = null, runRow] = keys.map((key) => (key ? rows.shift() : undefined));
   const principal = await identify(services, token, tokenRow).catch((error: unknown) => {
     admitted.delete(hash);
@@ -51,5 +55,9 @@ export async function authenticate(
   });
   if (admitted.size >= MOST_ADMITTED) admitted.clear();
   admitted.add(hash);
-  return { principal, runRow, ...(withSecrets && { secretsVersion: version }) };
+  return {
+    principal,
+    readAhead: ahead && { ...ahead, runRow, callRows },
+    ...(withSecrets && { secretsVersion: version }),
+  };
 }

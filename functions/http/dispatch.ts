@@ -20,7 +20,10 @@ async function admit(route: Route, context: Context<RequestState>): Promise<void
   // Uploads are most of the traffic and redact nothing, so they leave the one row of the secrets' version alone.
   const withSecrets = route.scope !== 'upload';
   const readsRun = withSecrets && route.method === 'get' && run !== undefined && isValidId(run);
-  const needs = { withSecrets, run: readsRun ? (run as RunId) : undefined };
+  const needs = {
+    withSecrets,
+    named: readsRun ? { run: run as RunId, call: context.req.param('call_id') } : undefined,
+  };
   const { principal, ...rows } = await authenticate(context.var.services, context.req.header('authorization'), needs);
   context.set('principal', principal);
   context.set('services', { ...context.var.services, ...rows });

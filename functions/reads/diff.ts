@@ -10,7 +10,7 @@ import type { TaskRecord } from '../../shared/run/records.ts';
 import type { Redactor } from '../../shared/secrets/redactor.ts';
 import { MARKER_START } from '../../shared/secrets/secret.ts';
 import { type OpenDiff, openTaskDiff } from '../runs/open.ts';
-import { getTasks } from '../runs/rows.ts';
+import { tasksOf } from '../runs/read-ahead.ts';
 import { badCursor } from '../storage/cursor.ts';
 import { Cursors } from './cursor.ts';
 import { type Ends, openChange, pinnedEnds } from './span.ts';
@@ -111,7 +111,7 @@ export async function taskDiff(
   call: string,
   request: DiffRequest & { repository?: string },
 ): Promise<DiffPiece> {
-  const [view, stored] = await Promise.all([viewRun(caller, run), getTasks(caller.services.table, asRunId(run), call)]);
+  const [view, stored] = await Promise.all([viewRun(caller, run), tasksOf(caller.services, asRunId(run), call)]);
   const tasks = await tasksNamed(view, call, stored);
   const cursors = new Cursors(position, [run, 'task diff', call]);
   const resumed = cursors.decode(request.cursor);

@@ -14,7 +14,8 @@ import { retainedUntil } from '../../shared/time.ts';
 import { allowsRemote, allowsRun, type Principal } from '../auth/principal.ts';
 import { loadState, runNotFound } from '../log/load.ts';
 import { loadChanges } from '../runs/open.ts';
-import { pageOf, recordOf, runRowOf } from '../runs/rows.ts';
+import { runRowOf } from '../runs/read-ahead.ts';
+import { pageOf, recordOf } from '../runs/rows.ts';
 import { redactorFor } from '../secrets/redactor.ts';
 import type { Services } from '../services.ts';
 

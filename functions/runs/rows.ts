@@ -56,22 +56,12 @@ export async function getRun(table: Table, run: RunId): Promise<RunRecord | unde
   return recordOf(await table.get<RunRow>(runKey(run)));
 }
 
-/** The row that was read with the request's token, if it is this run's. */
-export async function runRowOf(
-  { table, runRow }: { table: Table; runRow?: RunRow },
-  run: RunId,
-): Promise<RunRow | undefined> {
-  return runRow?.pk === runPartition(run) ? runRow : table.get<RunRow>(runKey(run));
-}
-
 export async function getRuns(table: Table, runs: RunId[]): Promise<(RunRecord | undefined)[]> {
   return (await table.getMany<RunRow>(runs.map(runKey))).map((row) => recordOf(row));
 }
 
-/** One task for each repository that the call took checkpoints of. */
-export async function getTasks(table: Table, run: RunId, call: string): Promise<TaskRecord[]> {
-  const rows = await table.queryAll<RunRow>({ pk: runPartition(run), prefix: `call#${nameKey(call)}#` });
-  return rows.flatMap((row) => recordOf<TaskRecord>(row) ?? []).sort((a, b) => (a.repository < b.repository ? -1 : 1));
+export function getCallRows(table: Table, run: RunId, call: string): Promise<RunRow[]> {
+  return table.queryAll<RunRow>({ pk: runPartition(run), prefix: `call#${nameKey(call)}#` });
 }
 
 /** In the run's order, except for repositories. A page may be short and not the last. */

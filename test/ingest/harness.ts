@@ -1,6 +1,7 @@
 import { afterAll, afterEach, expect, vi } from 'vitest';
 import { openRunDiff, openTaskDiff } from '../../functions/runs/open.ts';
-import { getRun, getTasks, recordOf, runPartition, SORT_KEYS } from '../../functions/runs/rows.ts';
+import { tasksOf } from '../../functions/runs/read-ahead.ts';
+import { getRun, recordOf, runPartition, SORT_KEYS } from '../../functions/runs/rows.ts';
 import { writePatch } from '../../shared/diff/write-patch.ts';
 import { RundiffError } from '../../shared/errors.ts';
 import { startTestService } from '../support/service.ts';
@@ -57,7 +58,7 @@ export async function openHarness(options = {}) {
       return patchOf(await openRunDiff(service.services, run, recordOf(row)));
     },
     async taskPatch({ run }, call) {
-      const [task] = await getTasks(service.services.table, run, call);
+      const [task] = await tasksOf(service.services, run, call);
       return patchOf(await openTaskDiff(service.services, run, task));
     },
     gitPatch: (from, to) => workshop.repo.run(['diff', '--abbrev=7', from, to]).toString(),

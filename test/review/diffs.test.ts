@@ -117,7 +117,7 @@ describe('a run with tasks', () => {
     expect((await run.ask('', { headers: { 'if-none-match': headers.get('etag') } })).status).toBe(304);
   });
 
-  it('takes 2 round trips to the table and at most 2 to the bucket for a diff', async () => {
+  it("takes 3 round trips in all for a run's diff, and 2 for a task's", async () => {
     const measure = inLockstep(world.service.services);
     const token = await world.service.token({ scopes: ['read'] });
     await world.service.ok('/api/secrets', { body: { name: 'OTHER', value: 'a value of no run' } });
@@ -129,24 +129,32 @@ describe('a run with tasks', () => {
       ['tasks/two/diff', 1, ['getMany', 'put', 'queryAll']],
     ]) {
       const measured = await measure(`/api/runs/tasks/${route}`, token);
-      expect(measured).toMatchObject({ table: 2, objects, body: { diff: expect.stringContaining('+141') } });
+      expect(measured).toMatchObject({
+        table: 2,
+        objects,
+        waves: objects + 1,
+        body: { diff: expect.stringContaining('+141') },
+      });
       const methods = measured.calls.filter(({ store }) => store === 'table').map(({ method }) => method);
       expect(methods.sort()).toEqual(tableCalls);
     }
   });
 
-  it("reads the run's row with the token only once the token has proved good", async () => {
+  it("reads the run's rows with the token only once the token has proved good", async () => {
     const measure = inLockstep(world.service.services);
-    const keysWith = async (token, status) => {
+    const rowsWith = async (token, status) => {
       const { calls, table } = await measure('/api/runs/tasks/tasks/two/diff', token, status);
       expect(table).toBeLessThanOrEqual(2);
-      return calls[0].rows;
+      return calls
+        .filter(({ wave }) => wave === 0)
+        .map(({ rows }) => rows)
+        .join('+');
     };
     const { token, id } = await world.service.ok('/api/tokens', { body: { scopes: ['read'] } });
     const forged = token.replace(/.{64}$/, '0'.repeat(64));
-    expect([await keysWith(token), await keysWith(token), await keysWith(forged, 401)]).toEqual([2, 3, 2]);
+    expect([await rowsWith(token), await rowsWith(token), await rowsWith(forged, 401)]).toEqual(['2', '3+1', '2']);
     await world.service.ok(`/api/tokens/${id}`, { method: 'DELETE' });
-    expect([await keysWith(token, 401), await keysWith(token, 401)]).toEqual([3, 2]);
+    expect([await rowsWith(token, 401), await rowsWith(token, 401)]).toEqual(['3+1', '2']);
   });
 
   it('calls damage corrupt_bundle', async () => {

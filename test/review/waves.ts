@@ -1,7 +1,7 @@
 import { createApp } from '../../functions/app.ts';
 import type { Services } from '../../functions/services.ts';
 
-type Call = { store: 'table' | 'objects'; method: string; rows: number };
+type Call = { store: 'table' | 'objects'; method: string; rows: number; wave: number };
 
 /**
  * The app over stores that answer in lockstep: no call returns until every call under way has. So each wave is one
@@ -25,7 +25,7 @@ export function inLockstep(services: Services) {
       get:
         (target, method: string) =>
         async (...args) => {
-          const call = { store, method, rows: 0 };
+          const call = { store, method, rows: 0, wave: waves.length };
           wave.push(call);
           try {
             const answer = await target[method](...args);
@@ -47,6 +47,6 @@ export function inLockstep(services: Services) {
     const body = await response.json();
     if (response.status !== status) throw new Error(`${path}: ${JSON.stringify(body)}`);
     const trips = (store: Call['store']) => waves.filter((calls) => calls.some((call) => call.store === store)).length;
-    return { body, table: trips('table'), objects: trips('objects'), calls: waves.flat() };
+    return { body, table: trips('table'), objects: trips('objects'), waves: waves.length, calls: waves.flat() };
   };
 }
