@@ -5,12 +5,20 @@ import { authenticate } from '../auth/authenticate.ts';
 import { type Principal, requireRun, requireScope } from '../auth/principal.ts';
 import type { Services } from '../services.ts';
 import { bodyOf, checked, queryOf } from './input.ts';
-import { negotiate } from './representation.ts';
+import { Content, negotiate } from './representation.ts';
 import type { Route } from './route.ts';
 
 export interface RequestState {
+  Bindings: {
+    /** The gateway's, where there is one, so that its access log and ours can be joined. */
+    requestId?: string;
+    /** Takes a GET's bytes, which then stay out of the `Response`. Passing through its stream would copy them twice. */
+    takeBody?: (bytes: Buffer) => void;
+  };
   Variables: { services: Services; route?: string; principal?: Principal; code?: string };
 }
+
+const JSON_HEADERS = { 'content-type': 'application/json' };
 
 /** Who is asking comes first, so that a caller with no right to a route learns nothing from its validation. */
 async function admit(route: Route, context: Context<RequestState>): Promise<void> {
@@ -31,16 +39,15 @@ async function admit(route: Route, context: Context<RequestState>): Promise<void
   if (run !== undefined) requireRun(principal, run);
 }
 
-async function present(route: Route, request: Request, answer: unknown): Promise<Response> {
-  if (answer instanceof Response) {
-    if (route.method !== 'get' || answer.status !== 200) return answer;
-    return negotiate(request, Buffer.from(await answer.arrayBuffer()), new Headers(answer.headers));
-  }
+async function present(route: Route, { req, env }: Context<RequestState>, answer: unknown): Promise<Response> {
+  if (answer instanceof Response) return answer;
   if (answer === undefined) return new Response(null, { status: 204 });
-  const headers = new Headers({ 'content-type': 'application/json' });
-  const json = JSON.stringify(answer);
-  if (route.method === 'get') return negotiate(request, Buffer.from(json), headers);
-  return new Response(json, { status: route.status ?? 200, headers });
+  if (route.method !== 'get') return Response.json(answer, { status: route.status ?? 200 });
+  const content = answer instanceof Content ? answer : new Content(Buffer.from(JSON.stringify(answer)), JSON_HEADERS);
+  const sent = await negotiate(req.raw, content);
+  if (sent instanceof Response) return sent;
+  env?.takeBody?.(sent.bytes);
+  return new Response(env?.takeBody ? null : (sent.bytes as BodyInit), { headers: sent.headers });
 }
 
 export async function dispatch(route: Route, context: Context<RequestState>): Promise<Response> {
@@ -60,5 +67,5 @@ export async function dispatch(route: Route, context: Context<RequestState>): Pr
     origin: services.settings.publicUrl ?? url.origin,
   };
   const answer = await recordingAccess(route, call, () => route.handle(call));
-  return present(route, request, answer);
+  return present(route, context, answer);
 }

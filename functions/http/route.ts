@@ -2,6 +2,7 @@ import type * as z from 'zod';
 import type { Scope } from '../../shared/api/tokens.ts';
 import type { Principal } from '../auth/principal.ts';
 import type { Services } from '../services.ts';
+import type { Content } from './representation.ts';
 
 /** The Lambda that serves a route. `read` can change no run, sign nothing and start no job. */
 export type ServedBy = 'read' | 'ingest';
@@ -26,7 +27,7 @@ export interface RouteSpec {
   status?: 200 | 201 | 202 | 204;
   /** The JSON answer. */
   response?: z.ZodType;
-  /** Other media types that the handler may answer with, in a `Response` of its own. */
+  /** Other media types that the handler may answer with, as `Content`. */
   alsoProduces?: readonly string[];
   /** Other statuses worth documenting, each with its meaning. */
   otherStatuses?: Record<number, string>;
@@ -46,13 +47,13 @@ export interface Call<Spec extends RouteSpec> {
   origin: string;
 }
 
-type Answer<Spec extends RouteSpec> = Parsed<Spec['response']> | Response;
+type Answer<Spec extends RouteSpec> = Parsed<Spec['response']> | Content | Response;
 
 export interface Route extends RouteSpec {
   handle(call: Record<keyof Call<RouteSpec>, unknown>): Promise<unknown>;
 }
 
-/** The handler gets checked input and returns the answer's JSON, or a whole `Response`. It throws RundiffErrors. */
+/** The handler gets checked input and returns JSON, a GET's `Content` or a whole `Response`. It throws RundiffErrors. */
 export function defineRoute<const Spec extends RouteSpec>(
   spec: Spec,
   handle: (call: Call<Spec>) => Promise<Answer<Spec>>,

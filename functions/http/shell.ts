@@ -7,8 +7,7 @@ import { dispatch, type RequestState } from './dispatch.ts';
 import { errorAnswer } from './errors.ts';
 import type { Route } from './route.ts';
 
-/** `requestId` is the gateway's, where there is one, so that its access log and ours can be joined. */
-export type App = Hono<RequestState & { Bindings: { requestId?: string } }>;
+export type App = Hono<RequestState>;
 
 /** A route that serves a page sets its own. An agent's text must never run as one, whatever its content type. */
 const DEFAULT_HEADERS = {

@@ -30,8 +30,8 @@ function tooLarge(size: number, { headers }: Response): Response {
 }
 
 /** Always base64: a diff's bytes need not be UTF-8, whatever its content type. */
-async function resultOf(response: Response): Promise<APIGatewayProxyStructuredResultV2> {
-  const bytes = Buffer.from(await response.arrayBuffer());
+async function resultOf(response: Response, taken?: Buffer): Promise<APIGatewayProxyStructuredResultV2> {
+  const bytes = taken && !response.body ? taken : Buffer.from(await response.arrayBuffer());
   if (bytes.length > MAX_ANSWER_BYTES) return resultOf(tooLarge(bytes.length, response));
   return {
     statusCode: response.status,
@@ -43,5 +43,13 @@ async function resultOf(response: Response): Promise<APIGatewayProxyStructuredRe
 
 /** Serves the app to API Gateway's HTTP API, payload format 2.0. */
 export function gatewayHandler(app: App): GatewayHandler {
-  return async (event) => resultOf(await app.fetch(requestOf(event), { requestId: event.requestContext.requestId }));
+  return async (event) => {
+    const { requestId, http } = event.requestContext;
+    let taken: Buffer | undefined;
+    const takeBody = (bytes: Buffer): void => {
+      if (http.method !== 'HEAD') taken = bytes;
+    };
+    const response = await app.fetch(requestOf(event), { requestId, takeBody });
+    return resultOf(response, taken);
+  };
 }

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
 import { hasCode, RundiffError } from '../../shared/errors.ts';
+import { Content } from '../http/representation.ts';
 
 /** Trusted Types make the browser refuse any string as HTML, so an agent's text could not become markup even by a bug. */
 const PAGE_POLICY = [
@@ -55,9 +56,9 @@ async function readAssets(): Promise<Map<string, string>> {
 }
 
 /** The assets are read when the first is asked for, so they cost the API's cold start nothing. */
-export async function pageAsset(name: string): Promise<Response> {
+export async function pageAsset(name: string): Promise<Content> {
   assets ??= await readAssets();
   const text = assets.get(name);
   if (text === undefined) throw new RundiffError('not_found', 'unknown_route', 'The page has no such file. Reload it.');
-  return new Response(text, { headers: HEADERS[extname(name)] });
+  return new Content(Buffer.from(text), HEADERS[extname(name)] ?? {});
 }

@@ -1,5 +1,6 @@
 import { FILE_PIECE_BYTES } from '../../shared/api/addressing.ts';
 import { RundiffError } from '../../shared/errors.ts';
+import { Content } from '../http/representation.ts';
 
 /** `end` is exclusive. Null for no header, and for one that HTTP says to pass over, such as several ranges. */
 function requestedRange(header: string | null, size: number): { start: number; end: number } | null {
@@ -14,13 +15,13 @@ export function rangedResponse(
   request: Request,
   bytes: Buffer,
   headers: Record<string, string> & { etag: string },
-): Response {
+): Content | Response {
   const size = bytes.length;
   const all = { ...headers, 'accept-ranges': 'bytes' };
   const isCurrent = (request.headers.get('if-range') ?? headers.etag) === headers.etag;
   const range = isCurrent && size > 0 ? requestedRange(request.headers.get('range'), size) : null;
   if (!range) {
-    if (size <= FILE_PIECE_BYTES) return new Response(bytes as BodyInit, { headers: all });
+    if (size <= FILE_PIECE_BYTES) return new Content(bytes, all);
     const message = `The file has ${size} bytes, and one answer holds ${FILE_PIECE_BYTES}. Ask for it in parts, with \`Range: bytes=0-\`.`;
     throw new RundiffError('over_limit', 'range_required', message);
   }

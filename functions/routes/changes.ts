@@ -5,6 +5,7 @@ import { changesAnswer, omittedAnswer } from '../../shared/api/runs.ts';
 import { presentOmission, presentRun } from '../../shared/review/present-run.ts';
 import { FILE_FLAGS } from '../../shared/review/vocabulary.ts';
 import { pageQuery } from '../http/paging.ts';
+import { Content } from '../http/representation.ts';
 import { defineRoute } from '../http/route.ts';
 import { fileContent } from '../reads/content.ts';
 import { type DiffPiece, MAX_CONTEXT, repositoryDiff, taskDiff } from '../reads/diff.ts';
@@ -61,7 +62,7 @@ function wantsPatch(request: Request): boolean {
   return quality(PATCH_TYPE) > 0 && quality(PATCH_TYPE) >= quality('application/json');
 }
 
-function presentDiff({ bytes, repository, ...piece }: DiffPiece, raw: boolean): Diff | Response {
+function presentDiff({ bytes, repository, ...piece }: DiffPiece, raw: boolean): Diff | Content {
   if (!raw) return { repository, diff: bytes.toString(), ...piece };
   const headers = {
     'content-type': PATCH_TYPE,
@@ -71,7 +72,7 @@ function presentDiff({ bytes, repository, ...piece }: DiffPiece, raw: boolean): 
     ...(piece.next_cursor && { [HEADERS.nextCursor]: piece.next_cursor }),
     ...(piece.behind && { [HEADERS.behind]: piece.behind }),
   };
-  return new Response(bytes as BodyInit, { headers });
+  return new Content(bytes, headers);
 }
 
 const changes = defineRoute(

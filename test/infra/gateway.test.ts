@@ -1,6 +1,7 @@
 import { createServer } from 'node:http';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import * as z from 'zod';
+import { Content } from '../../functions/http/representation.ts';
 import { defineRoute } from '../../functions/http/route.ts';
 import { serveRoutes } from '../../functions/http/shell.ts';
 import { gatewayHandler } from '../../functions/lambda/gateway.ts';
@@ -24,7 +25,7 @@ const echo = defineRoute(
 );
 const bytes = defineRoute(
   { ...open, method: 'get', path: '/bytes/{size}', params: z.object({ size: z.coerce.number() }) },
-  async ({ params }) => new Response(Buffer.alloc(params.size, 0xe9), { headers: { 'content-type': 'text/x-diff' } }),
+  async ({ params }) => new Content(Buffer.alloc(params.size, 0xe9), { 'content-type': 'text/x-diff' }),
 );
 
 const server = createServer();
@@ -76,4 +77,15 @@ it('names an answer that Lambda cannot carry, under the request id of its log li
   const answer = await get('/bytes/5000000');
   expect([answer.status, (await answer.json()).code]).toEqual([413, 'answer_too_large']);
   expect(service.logLines.at(-1)).toContain(answer.headers.get('x-request-id'));
+});
+
+it('answers HEAD with the headers of a GET, and no body', async () => {
+  const ask = (method) =>
+    gatewayHandler(serveRoutes(service.services, [bytes]))({
+      rawPath: '/bytes/3',
+      headers: {},
+      requestContext: { domainName: 'rundiff.example.com', requestId: 'one', http: { method } },
+    });
+  const [got, head] = [await ask('GET'), await ask('HEAD')];
+  expect([got.body, head]).toEqual(['6enp', { ...got, body: '' }]);
 });
