@@ -1,4 +1,4 @@
-import { isUtf8 } from 'node:buffer';
+import { isAscii, isUtf8 } from 'node:buffer';
 import type { LineChange } from './diff-lines.ts';
 import { isWhitespace, type Lines, NEWLINE } from './lines.ts';
 import type { PatchBuffer } from './patch-buffer.ts';
@@ -83,6 +83,7 @@ function findHeading({ stored, shown }: SideLines, start: number, end: number): 
 function shorten(line: Buffer): Buffer {
   let end = Math.min(line.length, MAX_HEADING_BYTES);
   while (end > 0 && isWhitespace(line[end - 1])) end--;
+  if (isAscii(line)) return line.subarray(0, end);
   while (!isUtf8(line.subarray(0, end))) end--;
   const heading = line.subarray(0, end);
   const text = heading.toString();

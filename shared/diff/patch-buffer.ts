@@ -9,7 +9,8 @@ export class PatchBuffer {
   /** Paths are quoted before they get here, so all that a patch adds to its lines is ASCII. */
   ascii(text: string): void {
     this.reserve(text.length);
-    this.length += this.bytes.write(text, this.length, 'latin1');
+    if (text.length > SHORT_COPY_BYTES) this.length += this.bytes.write(text, this.length, 'latin1');
+    else for (let at = 0; at < text.length; at++) this.bytes[this.length++] = text.charCodeAt(at);
   }
 
   /** One byte, then `source` from `start` to `end`. */
