@@ -2,7 +2,7 @@ import { describe, expect, it, vi } from 'vitest';
 import { appendEntry } from '../../functions/log/append.ts';
 import { rebuildState } from '../../functions/log/load.ts';
 import { reprojectRun } from '../../functions/runs/project.ts';
-import { getTasks } from '../../functions/runs/rows.ts';
+import { tasksOf } from '../../functions/runs/read-ahead.ts';
 import { expectRefusal, openHarness, outage } from './harness.ts';
 import { stored } from './sender.ts';
 
@@ -27,7 +27,7 @@ describe('a manifest', () => {
     expect(await taskPatch(machine, 'one')).toBe(gitPatch(first.start.tree_sha, first.end.tree_sha));
     const counts = workshop.diffstat(machine.leg().first.tree, machine.leg().tree);
     expect(await runOf(machine)).toMatchObject({ status: 'running', tree_complete: false, repos: [counts] });
-    const [task] = await getTasks(service.services.table, machine.run, 'one');
+    const [task] = await tasksOf(service.services, machine.run, 'one');
     expect(task.diffstat).toEqual(workshop.diffstat(first.start.tree_sha, first.end.tree_sha));
 
     machine.endGeneration();
