@@ -1,6 +1,6 @@
 // The bodies of all requests, for an edit of three files and for a second machine at the same commit.
 import { KiB } from '../../../shared/limits.ts';
-import { type Proxy as Relay, startProxy } from '../../delivery/proxy.ts';
+import { startProxy } from '../../delivery/proxy.ts';
 import type { Machine } from '../../support/machine.ts';
 import { startTestService, type TestService } from '../../support/service.ts';
 import { compared, limited } from '../frame/figures.ts';
@@ -18,7 +18,7 @@ async function changedBytes(machine: Machine) {
 }
 
 /** Records one task, and checks what the service makes of it. */
-async function record(service: TestService, proxy: Relay, machine: Machine) {
+async function record(service: TestService, proxy, machine: Machine) {
   const run = machine.env.RUNDIFF_RUN_ID;
   const bytesOf = async (command: string) => {
     await machine.sh(`${command}; rundiff push --timeout 900`);
@@ -36,7 +36,7 @@ async function record(service: TestService, proxy: Relay, machine: Machine) {
   return { start, task, changed: await changedBytes(machine) };
 }
 
-async function* measureTree(service: TestService, proxy: Relay, tree: Tree) {
+async function* measureTree(service: TestService, proxy, tree: Tree) {
   const owner = await machineWith(tree);
   const onMachine = (nth: number) => {
     const env = { RUNDIFF_URL: proxy.url, RUNDIFF_TOKEN: service.adminToken, RUNDIFF_RUN_ID: `${tree.name}-${nth}` };
