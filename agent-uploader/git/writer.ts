@@ -1,20 +1,21 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import fs from 'node:fs';
-import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import { constants, createDeflate } from 'node:zlib';
-import { hasCode } from '../../shared/errors.ts';
 import { looseObject, loosePath } from '../../shared/git/loose.ts';
 import { type ObjectType, objectId } from '../../shared/git/object.ts';
 import type { ObjectId } from '../../shared/ids.ts';
 import { mapInWaves } from '../../shared/in-waves.ts';
 import { syncPath } from '../state/durable.ts';
+import { sweepTemps, tempPath } from '../state/files.ts';
 import { foreignOwner, type Owner } from './ownership.ts';
 
 const fsync = promisify(fs.fsync);
 const SYNCS_AT_ONCE = 32;
+/** `git gc` also clears old files that begin with `tmp_`. */
+const TEMP_PREFIX = 'tmp_obj_rundiff_';
 
 /**
  * Writes loose objects. Each is synced before it gets its name, so a crash never leaves a damaged one; all are readable
@@ -23,9 +24,6 @@ const SYNCS_AT_ONCE = 32;
 export class ObjectWriter {
   private readonly owner: Owner | undefined;
   private readonly folderMode: number;
-  /** `git gc` also clears old files that begin with `tmp_`. */
-  private readonly temporaryPrefix =
-    `tmp_obj_rundiff_${createHash('sha1').update(hostname()).digest('hex').slice(0, 8)}_`;
   private readonly written = new Set<ObjectId>();
   private readonly unsynced = new Set<string>();
   private readonly settling: Promise<void>[] = [];
@@ -79,13 +77,9 @@ export class ObjectWriter {
     await mapInWaves(paths, syncPath, SYNCS_AT_ONCE);
   }
 
-  /** Removes the temporary files of writers on this machine that were killed. */
+  /** Removes the temporary files of writers that were killed. */
   sweep(): void {
-    for (const name of fs.readdirSync(this.objectDir)) {
-      if (!name.startsWith(this.temporaryPrefix)) continue;
-      const pid = Number.parseInt(name.slice(this.temporaryPrefix.length), 10);
-      if (!isAlive(pid)) fs.rmSync(join(this.objectDir, name), { force: true });
-    }
+    sweepTemps(this.objectDir, TEMP_PREFIX);
   }
 
   private async drain(): Promise<void> {
@@ -107,7 +101,7 @@ export class ObjectWriter {
   }
 
   private openTemporary(): { path: string; file: number } {
-    const path = join(this.objectDir, `${this.temporaryPrefix}${process.pid}_${randomBytes(6).toString('hex')}`);
+    const path = tempPath(this.objectDir, TEMP_PREFIX);
     return { path, file: fs.openSync(path, 'wx', 0o444) };
   }
 
@@ -136,13 +130,5 @@ export class ObjectWriter {
     }
     this.unsynced.add(folder);
     return folder;
-  }
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return !hasCode(error, 'ESRCH');
   }
 }

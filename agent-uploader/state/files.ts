@@ -5,17 +5,18 @@ import { isGone, ownedName } from './processes.ts';
 
 const TEMP_PREFIX = '.tmp.';
 /** The whole of an `ownedName`, since some of the folders that are swept are the user's. */
-const TEMP_NAME = /^\.tmp\.[0-9a-f]{10}-\d+-\d+-[0-9a-z]*$/;
+const OWNED_NAME = /^[0-9a-f]{10}-\d+-\d+-[0-9a-z]*$/;
 
 /** A fresh name in `dir` that says which process owns it, so that `sweepTemps` can clear it after a kill. */
-export function tempPath(dir: string): string {
-  return join(dir, TEMP_PREFIX + ownedName());
+export function tempPath(dir: string, prefix: string = TEMP_PREFIX): string {
+  return join(dir, prefix + ownedName());
 }
 
-/** Removes what dead processes left under `tempPath(dir)`. */
-export function sweepTemps(dir: string): void {
+/** Removes what dead processes left under `tempPath(dir, prefix)`. */
+export function sweepTemps(dir: string, prefix: string = TEMP_PREFIX): void {
   for (const name of listDir(dir)) {
-    if (TEMP_NAME.test(name) && isGone(name.slice(TEMP_PREFIX.length), join(dir, name), 3_600_000)) {
+    const owner = name.startsWith(prefix) ? name.slice(prefix.length) : '';
+    if (OWNED_NAME.test(owner) && isGone(owner, join(dir, name), 3_600_000)) {
       rmSync(join(dir, name), { recursive: true, force: true });
     }
   }

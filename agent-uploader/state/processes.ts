@@ -31,8 +31,8 @@ function startTicks(pid: string): string | null {
 
 function isRunning(pid: string, started: string): boolean {
   try {
-    process.kill(Number(pid), 0);
     if (HAS_PROC) return startTicks(pid) === started;
+    process.kill(Number(pid), 0);
     const since = execFileSync('ps', ['-o', 'lstart=', '-p', pid], {
       encoding: 'utf8',
       env: { ...process.env, LC_ALL: 'C' },

@@ -1,5 +1,8 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { privateGit } from '../../agent-uploader/git/private.ts';
 import { CloneReader } from '../../agent-uploader/git/reader.ts';
 import { ObjectWriter } from '../../agent-uploader/git/writer.ts';
@@ -63,4 +66,25 @@ test('the sizes of very many objects come in the order asked', async () => {
   const { reader } = await open(box);
   const ids = Array.from({ length: 1000 }, (_, at) => (at % 2 ? ABSENT : EMPTY_TREE));
   expect(await reader.sizesIfPresent(ids)).toEqual(ids.map((id) => (id === ABSENT ? null : 0)));
+});
+
+test('clears the temporary object of a writer that was killed, though nobody has reaped it', async () => {
+  const objects = join(new Sandbox().root, '.git/objects');
+  const writer = `import { ObjectWriter } from ${JSON.stringify(join(import.meta.dirname, '../../agent-uploader/git/writer.ts'))};
+    await new ObjectWriter(${JSON.stringify(objects)}).writeBlobStream(1, (async function* () {
+      console.log(process.pid);
+      await new Promise((resolve) => setTimeout(resolve, 60_000));
+    })());`;
+  // The shell becomes `sleep`, which never waits for its child, like the first process of many containers.
+  const script = '"$0" --import tsx --input-type=module -e "$1" & exec sleep 60';
+  const parent = spawn('sh', ['-c', script, process.execPath, writer], { cwd: import.meta.dirname });
+  onTestFinished(() => void parent.kill());
+  const pid = Number(await once(parent.stdout, 'data'));
+  const leftAfterSweep = () => {
+    new ObjectWriter(objects).sweep();
+    return fs.readdirSync(objects).filter((name) => name.startsWith('tmp_'));
+  };
+  expect(leftAfterSweep()).toHaveLength(1);
+  process.kill(pid, 'SIGKILL');
+  await vi.waitFor(() => expect(leftAfterSweep()).toEqual([]), { timeout: 10_000 });
 });
