@@ -64,6 +64,7 @@ async function openRound(seed: number) {
   /** Checkpoints that a command has reported as taken. */
   const captured: string[] = [];
   const checkedDiffs = new Set<string>();
+  let pendingKill: NodeJS.Timeout | undefined;
 
   function breakSomething() {
     const [kind, step, next] = [random(7), 1 + random(70), random(12)];
@@ -73,13 +74,18 @@ async function openRound(seed: number) {
     if (kind < 3) tripwire.arm(plan);
     else if (kind < 5) service.tripwire.arm(plan);
     else if (kind === 5) proxy.fault = () => faults.shift();
-    else proxy.fault = () => void (requests++ === next && setTimeout(() => service.kill(), step));
+    else {
+      proxy.fault = () => {
+        if (requests++ === next) pendingKill = setTimeout(() => service.kill(), step);
+      };
+    }
     return [`uploader: ${plan}`, `service: ${plan}`, 'network', `service: kill after request ${next}`][
       [0, 0, 0, 1, 1, 2, 3][kind]
     ];
   }
 
   async function heal() {
+    clearTimeout(pendingKill);
     tripwire.arm('');
     proxy.fault = () => undefined;
     proxy.dropConnections();
