@@ -1,7 +1,7 @@
 import type { Run } from '../../shared/api/runs.ts';
 import type { Checkpoint } from '../../shared/api/timeline.ts';
 import { RundiffError } from '../../shared/errors.ts';
-import { isTaskSide } from '../act/checkpoint-names.ts';
+import { checkpointsFitting, hintFor } from '../act/checkpoint-names.ts';
 import { isOwnGeneration } from '../journal/events.ts';
 import { usageError } from '../settings/usage-error.ts';
 import type { Source, Stretch } from './source.ts';
@@ -12,7 +12,7 @@ export interface Selection {
   task?: string | undefined;
   /** The last task that ended or, in a run with none, the last generation. */
   last?: boolean | undefined;
-  /** A checkpoint's id or a unique beginning of it, `start`, `end`, `TASK/start` or `TASK/end`. */
+  /** A checkpoint's id, four or more digits of its id or commit, `start`, `end`, `TASK/start` or `TASK/end`. */
   from?: string | undefined;
   to?: string | undefined;
   repository?: string | undefined;
@@ -43,14 +43,13 @@ function lastTurn(checkpoints: Checkpoint[]): Stretch[] {
 }
 
 function checkpointNamed(checkpoints: Checkpoint[], name: string): Checkpoint {
-  const [found, another] = checkpoints.filter(
-    (point) => point.id.startsWith(name) || point.sha.startsWith(name) || isTaskSide(point, name),
-  );
+  const [found, another] = checkpointsFitting(checkpoints, name);
   if (found && !another) return found;
   const fault = found
     ? `Several checkpoints fit ${name}. Give more of the id, or name a repository.`
     : `The run has no checkpoint ${name}.`;
-  throw new RundiffError('not_found', 'checkpoint_not_found', `${fault} \`rundiff show --checkpoints\` lists them.`);
+  const hint = hintFor(checkpoints, name, 'rundiff show --checkpoints');
+  throw new RundiffError('not_found', 'checkpoint_not_found', `${fault} ${hint}`);
 }
 
 function between(run: Run, checkpoints: Checkpoint[], { from = 'start', to = 'end' }: Selection): Stretch[] {

@@ -64,6 +64,21 @@ it.each([
   await expect(rundiff.diff(run.local, options)).rejects.toMatchObject({ code });
 });
 
+it("never takes a task's name, or under four digits, for the beginning of an id", async () => {
+  const other = await world.open('digits');
+  await other.start();
+  await other.task('one', 'echo one >> README.md');
+  const { end_sha } = (await rundiff.show(other.local)).tasks[0];
+  const [few, task, enough] = [3, 4, 5].map((length) => end_sha.slice(0, length));
+  await other.task(task, 'echo two >> README.md');
+  await other.end();
+  const hint = { message: expect.stringContaining(`say ${task}/start or ${task}/end`) };
+  await expect(rundiff.diff(other.local, { from: task })).rejects.toMatchObject(hint);
+  await expect(rundiff.restore(other.local, task)).rejects.toMatchObject(hint);
+  await expect(rundiff.diff(other.local, { from: few })).rejects.toMatchObject({ code: 'checkpoint_not_found' });
+  expect((await rundiff.diff(other.local, { from: enough }))[0].patch.toString()).toContain(' one\n+two\n');
+});
+
 it("gives a pipe the exact patch, and a terminal none of an agent's control characters", async () => {
   await run.sh(
     `rundiff diff --task two > ~/patch; git diff refs/guild/runs/shown/tasks/two/{start,end} | cmp - ~/patch
