@@ -1,3 +1,5 @@
+import type { Page } from '../../shared/api/common.ts';
+import { Listing } from '../../shared/client/listing.ts';
 import { Transport } from '../../shared/client/transport.ts';
 import { requireService, type Settings } from '../settings/settings.ts';
 
@@ -9,13 +11,9 @@ export async function deleteAt(settings: Settings, path: string, query = {}): Pr
 }
 
 /** Every entry of a paged list. */
-export async function listAll<Item>(settings: Settings, path: string, key: string, query = {}): Promise<Item[]> {
-  const items: Item[] = [];
-  let cursor: string | null = null;
-  do {
-    const page: Record<string, unknown> = await serviceOf(settings).json(path, key, { query: { ...query, cursor } });
-    items.push(...(page[key] as Item[]));
-    cursor = page.next_cursor as string | null;
-  } while (cursor);
-  return items;
+export function listAll<Item>(settings: Settings, path: string, key: string, query = {}): Promise<Item[]> {
+  const service = serviceOf(settings);
+  return new Listing<string, Item>(key, (paging) =>
+    service.json<Page<string, Item>>(path, key, { query: { ...query, ...paging } }),
+  ).all();
 }
